@@ -1,0 +1,1 @@
+"""From a circuit and its counts to a verdict."""

@@ -1,0 +1,1 @@
+"""One description of a processor, from any calibration source."""

@@ -1,0 +1,1 @@
+"""Ideal and noisy predictions of what a circuit puts out."""

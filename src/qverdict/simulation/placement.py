@@ -1,0 +1,138 @@
+"""Putting a circuit on a device: as it stands if it is physical, else through the compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from qiskit import QuantumCircuit
+
+from qverdict.devices.device import Device
+from qverdict.errors import InputError
+from qverdict.simulation.lowering import lower
+from qverdict.simulation.noise import NoisyProgram, native_count, schedule
+from qverdict.simulation.program import Program
+
+
+def is_physical(circuit: QuantumCircuit, device: Device) -> bool:
+    """Whether the circuit's qubit indices are the device's own."""
+    return circuit.layout is not None or circuit.num_qubits == device.num_qubits
+
+
+def physical_layout(
+    circuit: QuantumCircuit, device: Device, layout: Sequence[int] | None
+) -> tuple[int, ...] | None:
+    """Each circuit qubit's physical place, or `None` where that is not known.
+
+    Raises:
+        InputError: The circuit or the layout does not fit the device.
+    """
+    width = device.num_qubits
+    if layout is None:
+        return tuple(range(circuit.num_qubits)) if is_physical(circuit, device) else None
+    try:
+        places = tuple(int(place) for place in layout)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"layout must list physical qubit numbers, not {layout!r}") from error
+    if len(places) != circuit.num_qubits or len(set(places)) != len(places):
+        raise InputError(
+            f"layout must give each of the circuit's {circuit.num_qubits} qubits its own place, "
+            f"but it is {list(places)}"
+        )
+    if min(places) < 0 or (width is not None and max(places) >= width):
+        raise InputError(f"layout {list(places)} names a qubit that {device.name} does not have")
+    if circuit.layout is not None and places != tuple(range(len(places))):
+        raise InputError(
+            "layout is for logical circuits, but this one is already on physical qubits"
+        )
+    return places
+
+
+def compiled_noise(
+    circuit: QuantumCircuit, program: Program, device: Device, layout: Sequence[int] | None
+) -> NoisyProgram:
+    """The operations that the hardware runs, with their noise.
+
+    A logical circuit is compiled for the device. A generic device has no coupling graph to compile
+    for, so there each gate gets the noise of the native gates that it stands for.
+    """
+    places = physical_layout(circuit, device, layout)
+    active = [None if places is None else places[qubit] for qubit in program.qubits]
+    physical = circuit.layout is not None or (layout is None and places is not None)
+    if device.num_qubits is not None:
+        needed = max(places[q] for q in program.qubits) + 1 if places else program.width
+        if needed > device.num_qubits:
+            raise InputError(
+                f"the circuit needs {needed} qubits, but {device.name} has {device.num_qubits}"
+            )
+    if not device.calibrated or (physical and _routed(program, device, active)):
+        return schedule(program, device, active, as_run=physical)
+    # Mutually distant qubits in a physical circuit still need routing, from where they stand.
+    from qiskit.transpiler import TranspilerError
+
+    try:
+        compiled = _compiler(device, places).run(circuit)
+    except TranspilerError:
+        # The noise of what the device cannot run as written is estimated gate by gate.
+        return schedule(program, device, active, as_run=False)
+    native = lower(compiled, program.outputs)
+    return schedule(native, device, native.qubits, as_run=True)
+
+
+def own_noise(
+    circuit: QuantumCircuit, program: Program, device: Device, layout: Sequence[int] | None
+) -> NoisyProgram:
+    """The circuit's own operations, carrying the noise of its compiled form.
+
+    Faults are reported in the user's terms, and the user's compiler will not have routed exactly as
+    ours does. So the compiled circuit sets how much noise there is, and on which readouts, and that
+    noise is spread over the user's gates.
+    """
+    compiled = compiled_noise(circuit, program, device, layout)
+    if compiled.program is program:
+        return compiled
+    places = physical_layout(circuit, device, layout)
+    active = [None if places is None else places[qubit] for qubit in program.qubits]
+    cals = [device.qubit(place) for place in active]
+    if places is not None:
+        for ours, theirs in zip(program.readouts, compiled.program.readouts, strict=True):
+            read = compiled.qubits[compiled.program.ops[theirs].qubits[0]]
+            qubit = program.ops[ours].qubits[0]
+            cals[qubit] = replace(
+                cals[qubit], p1_given_0=read.p1_given_0, p0_given_1=read.p0_given_1
+            )
+    written, run = (_entangling(each, device) for each in (program, compiled.program))
+    # An optimising compiler may cancel gates that the user's own compiler kept.
+    overhead = max(run / written, 0.7) if written else 1.0
+    return schedule(program, device, active, as_run=False, qubits=cals, overhead=overhead)
+
+
+def _entangling(program: Program, device: Device) -> int:
+    return sum(
+        native_count(op, device) for op in program.ops if op.matrix is not None and op.qubits[1:]
+    )
+
+
+def _routed(program: Program, device: Device, places: Sequence[int | None]) -> bool:
+    """Whether nearly all entangling gates sit on couplers, as they do after routing."""
+    pairs = [
+        (places[op.qubits[0]], places[op.qubits[-1]])
+        for op in program.ops
+        if op.matrix is not None and op.qubits[1:]
+    ]
+    known = device.couplers
+    return not known or sum(p not in known and p[::-1] not in known for p in pairs) <= 1
+
+
+@lru_cache(maxsize=64)
+def _compiler(device: Device, layout: tuple[int, ...] | None) -> Any:
+    from qiskit.transpiler import generate_preset_pass_manager
+
+    return generate_preset_pass_manager(
+        optimization_level=1,
+        target=device.target,
+        initial_layout=None if layout is None else list(layout),
+        seed_transpiler=0,
+    )

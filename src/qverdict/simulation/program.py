@@ -1,0 +1,100 @@
+"""A circuit reduced to what simulations need: a flat list of small operations on active qubits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from qverdict.arrays import Complexes
+
+
+class Condition(NamedTuple):
+    """True when the number in `clbits` (first bit lowest) is one of `values`, or, negated, is not."""
+
+    clbits: tuple[int, ...]
+    values: frozenset[int]
+    negated: bool = False
+
+    def holds(self, value: int) -> bool:
+        """Whether the condition is met when `clbits` spell `value`."""
+        return (value in self.values) != self.negated
+
+
+class Op(NamedTuple):
+    """One operation.
+
+    Attributes:
+        name: A gate's name, or `measure`, `reset`, `delay`, `barrier` or `latch`. A latch writes
+            to `clbit` whether its conditions hold, for a block that overwrites its own condition.
+        qubits: Positions in `Program.qubits`; at most three for a gate.
+        source: The index, in the circuit's `data`, of the instruction that this is or is part of.
+        matrix: A gate's unitary, in Qiskit's order (`qubits[0]` is the lowest bit); else `None`.
+        params: A gate's angles. A delay has `(seconds, samples)`, one of which is zero.
+        clbit: The bit that a measurement or latch writes.
+        conditions: The operation happens only if all of these hold.
+    """
+
+    name: str
+    qubits: tuple[int, ...]
+    source: int
+    matrix: Complexes | None = None
+    params: tuple[float, ...] = ()
+    clbit: int | None = None
+    conditions: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Operations in the circuit's own order.
+
+    Attributes:
+        ops: The operations.
+        qubits: For each active qubit, its index in the circuit.
+        outputs: The circuit's classical bits that the output reports, lowest first. Each is written
+            by some measurement. An outcome's index has `outputs[k]` as its bit `k`.
+    """
+
+    ops: tuple[Op, ...]
+    qubits: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+    @property
+    def width(self) -> int:
+        """The number of active qubits."""
+        return len(self.qubits)
+
+    @cached_property
+    def final_measurements(self) -> frozenset[int]:
+        """Positions of the measurements that nothing follows on their qubit or classical bit."""
+        busy: set[int] = set()
+        touched: set[int | None] = set()
+        final = set()
+        for position in range(len(self.ops) - 1, -1, -1):
+            op = self.ops[position]
+            if op.name in ("barrier", "delay"):
+                continue
+            alone = busy.isdisjoint(op.qubits) and op.clbit not in touched
+            if op.name == "measure" and alone and not op.conditions:
+                final.add(position)
+            busy.update(op.qubits)
+            touched.add(op.clbit)
+            for condition in op.conditions:
+                touched.update(condition.clbits)
+        return frozenset(final)
+
+    @cached_property
+    def dynamic(self) -> bool:
+        """Whether there is a mid-circuit measurement, a reset or feed-forward."""
+        return any(
+            op.conditions
+            or op.name == "reset"
+            or (op.name == "measure" and position not in self.final_measurements)
+            for position, op in enumerate(self.ops)
+        )
+
+    @cached_property
+    def readouts(self) -> tuple[int, ...]:
+        """For each output bit, the position of the last measurement that writes it."""
+        last = {op.clbit: position for position, op in enumerate(self.ops) if op.name == "measure"}
+        return tuple(last[clbit] for clbit in self.outputs)

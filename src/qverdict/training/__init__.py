@@ -1,0 +1,1 @@
+"""Circuit families, simulated devices, model fitting and evaluation."""
