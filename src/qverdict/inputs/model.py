@@ -1,10 +1,10 @@
-"""What the readers produce: counts and intents in one form each."""
+"""What the readers produce: runs, counts and intents in one form each."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from qverdict.arrays import Bits, Complexes, Floats, Ints
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
+    from qiskit.quantum_info import SparsePauliOp
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,3 +80,47 @@ class ExpectedState:
 
 
 Expected: TypeAlias = ExpectedDistribution | ExpectedAnswers | ExpectedCircuit | ExpectedState
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """The result of an Estimator.
+
+    Attributes:
+        observables: The operators, on the circuit's qubits.
+        values: The estimate of each.
+        stds: The standard error of each estimate.
+        mitigated: Whether error mitigation was applied, or `None` where that is not known.
+    """
+
+    observables: tuple[SparsePauliOp, ...]
+    values: Floats
+    stds: Floats
+    mitigated: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One execution of one circuit. The first five fields take what `diagnose` takes.
+
+    Attributes:
+        circuit: What ran.
+        counts: The outcomes, or `None` for an Estimator's run.
+        expected: The intent, where it is stated apart from the circuit.
+        device: Where it ran.
+        layout: For a logical circuit, each qubit's physical place.
+        name: A name for reports.
+        notes: What was assumed while reading it.
+        estimates: An Estimator's result, in place of counts.
+        error: Why this part of a job could not be read. Its circuit and counts are then `None`.
+    """
+
+    circuit: Any
+    counts: Any
+    expected: Any = None
+    device: Any = None
+    layout: Sequence[int] | None = None
+    name: str = ""
+    notes: tuple[str, ...] = ()
+    estimates: Estimates | None = None
+    error: str | None = None

@@ -1,0 +1,155 @@
+"""Qiskit's `Target`, both ways: read as a calibration, and built to compile for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from qiskit.circuit import (
+    BoxOp,
+    BreakLoopOp,
+    ContinueLoopOp,
+    ForLoopOp,
+    IfElseOp,
+    SwitchCaseOp,
+    WhileLoopOp,
+)
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.transpiler import InstructionProperties, Target
+
+from qverdict.devices.calibration import ENTANGLERS, Readings, calibrated_device
+from qverdict.devices.device import Device
+from qverdict.devices.generic import family_of, generic_device, stand_in
+
+_PULSES = ("sx", "r", "prx", "rx", "u2", "gpi2", "x", "u", "u3", "h")
+_CONTROL_FLOW = {
+    "if_else": IfElseOp,
+    "while_loop": WhileLoopOp,
+    "for_loop": ForLoopOp,
+    "switch_case": SwitchCaseOp,
+    "break_loop": BreakLoopOp,
+    "continue_loop": ContinueLoopOp,
+    "box": BoxOp,
+}
+# What a suspect part costs the compiler, so that it is used only where there is no other way.
+_SUSPECT_ERROR = 0.3
+_Rows = tuple[tuple[Any, float | None, float | None], ...]
+
+
+def build_target(device: Device) -> Target:
+    """A `Target` with the device's gates, couplers and errors, and any control flow."""
+    operations = get_standard_gate_name_mapping()
+    width = device.num_qubits
+    target = Target(description=device.name, num_qubits=width, dt=device.dt)
+    # A vendor that counts from 1 leaves a gap, which must not attract the compiler.
+    absent = replace(device.typical_qubit, suspect=True)
+    qubits = {(index,): device.qubits.get(index, absent) for index in range(width or 0)}
+    gates = [operations[name] for name in device.basis_gates if name in operations]
+    if not any(gate.num_qubits == 2 for gate in gates):
+        gates.append(operations["cz"])
+    if not any(gate.num_qubits == 1 and gate.name != "rz" for gate in gates):
+        gates += [operations["sx"], operations["x"]]
+    gates += [operations[name] for name in ("rz", "id", "measure", "reset", "delay")]
+
+    def costing(seconds: float, error: float, suspect: bool) -> InstructionProperties:
+        return InstructionProperties(seconds, max(error, _SUSPECT_ERROR * suspect))
+
+    pairs = device.couplers or {a + b: device.typical_coupler for a in qubits for b in qubits}
+    for name, gate in {gate.name: gate for gate in gates}.items():
+        costs: dict[Any, Any]
+        if gate.num_qubits == 2:
+            costs = {
+                on: costing(c.time, c.error, c.suspect) for on, c in pairs.items() if on[0] != on[1]
+            }
+        elif name == "measure":
+            costs = {
+                on: costing(q.readout_time, (q.p1_given_0 + q.p0_given_1) / 2, q.suspect)
+                for on, q in qubits.items()
+            }
+        elif name == "reset":
+            costs = {on: InstructionProperties(q.readout_time) for on, q in qubits.items()}
+        elif name in ("rz", "delay"):
+            costs = {on: InstructionProperties(0.0, 0.0) if name == "rz" else None for on in qubits}
+        elif gate.num_qubits == 1:
+            costs = {on: costing(q.gate_time, q.gate_error, q.suspect) for on, q in qubits.items()}
+        else:
+            continue
+        if costs or not device.calibrated:
+            target.add_instruction(gate, costs or None)
+    for name, kind in _CONTROL_FLOW.items():
+        target.add_instruction(kind, name=name)
+    return target
+
+
+def from_target(target: Target, name: str, shot_time: float | None = None) -> Device:
+    """The device that a `Target` describes.
+
+    A target can be changed in place, so its numbers are read on every call. Equal numbers give the
+    same `Device`, which keeps what was compiled for it.
+    """
+    sizes = {
+        gate: operation.num_qubits
+        for gate in target.operation_names
+        if not isinstance(operation := target.operation_from_name(gate), type)
+    }
+    pulse = next((gate for gate in _PULSES if gate in sizes), None)
+    entanglers = [gate for gate in ENTANGLERS if gate in sizes]
+    entanglers += sorted(g for g, size in sizes.items() if size == 2 and g not in ENTANGLERS)
+
+    def rows(*gates: str | None) -> _Rows:
+        return tuple(
+            (on, *((None, None) if each is None else (each.error, each.duration)))
+            for gate in gates
+            if gate in sizes
+            for on, each in target[gate].items()
+            if on is not None
+        )
+
+    decay = tuple(
+        (getattr(each, "t1", None), getattr(each, "t2", None))
+        for each in target.qubit_properties or ()
+    )
+    basis = (*(gate for gate in ("rz", *_PULSES) if gate in sizes), *entanglers)
+    tables = rows(pulse), rows("measure"), rows(*reversed(entanglers))
+    return _from_rows(name, target.num_qubits or 0, decay, *tables, basis, shot_time, target.dt)
+
+
+@lru_cache(maxsize=32)
+def _from_rows(
+    name: str,
+    width: int,
+    decay: tuple[tuple[float | None, float | None], ...],
+    pulses: _Rows,
+    readouts: _Rows,
+    pairs: _Rows,
+    basis: tuple[str, ...],
+    shot_time: float | None,
+    dt: float | None,
+) -> Device:
+    if not any(error is not None for _, error, _ in pulses + readouts + pairs):
+        return stand_in(name)
+    qubits: dict[int, Readings] = {index: {} for index in range(width)}
+    lifetimes = tuple(((index,), t1, t2) for index, (t1, t2) in enumerate(decay))
+    for table, fields in (
+        (lifetimes, ("t1", "t2")),
+        (pulses, ("gate_error", "gate_time")),
+        (readouts, ("readout_error", "readout_time")),
+    ):
+        for (index,), readings in _reported(table, fields).items():
+            qubits[index] |= readings
+    family = family_of(name)
+    if family.technology == "unknown" and "sx" in basis:
+        family = generic_device("superconducting")
+    if not any(qubits.values()):
+        qubits = {index: {"t1": family.typical_qubit.t1} for index in qubits}
+    couplers = _reported(pairs, ("error", "time"))
+    return calibrated_device(
+        name, family, qubits, couplers, basis_gates=basis, shot_time=shot_time, dt=dt
+    )
+
+
+def _reported(rows: _Rows, fields: tuple[str, str]) -> dict[Any, Readings]:
+    """Readings by place, without a column that is blank throughout."""
+    columns = [(f, k) for k, f in enumerate(fields, 1) if any(row[k] is not None for row in rows)]
+    return {row[0]: {field: row[k] for field, k in columns} for row in rows}

@@ -1,0 +1,81 @@
+"""A run folder: `circuit.qasm` and `counts.json`, and what else is known of the run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from qiskit import QuantumCircuit
+
+from qverdict.devices.load import device_named_in_file, load_calibration
+from qverdict.errors import InputError
+from qverdict.files import read_json, reading
+from qverdict.inputs.circuits import load_circuit
+from qverdict.inputs.counts import load_counts
+from qverdict.inputs.model import Counts, ExpectedCircuit, Run
+from qverdict.inputs.outcomes import Registers
+
+_PARTS = {
+    "circuit": (".qasm", ".qpy"),
+    "counts": (".json", ".csv"),
+    "intended": (".qasm", ".qpy"),
+    "calibration": (".json", ".csv"),
+    "run": (".json",),
+}
+
+
+def folder_parts(folder: Path) -> dict[str, Path]:
+    """The files of a run that a folder holds, by their names without a suffix."""
+    files = {file.name.lower(): file for file in folder.iterdir()}
+    return {
+        part: files[part + suffix]
+        for part, suffixes in _PARTS.items()
+        for suffix in reversed(suffixes)
+        if part + suffix in files
+    }
+
+
+def read_folder(folder: Path) -> Run:
+    """The run in a folder."""
+    parts = folder_parts(folder)
+    for part in ("circuit", "counts"):
+        if part not in parts:
+            raise InputError(f"{folder}: a run folder needs {part}{_PARTS[part][0]}")
+    backend, listed = None, None
+    if "run" in parts:
+        with reading(parts["run"]):
+            facts = read_json(parts["run"])
+            backend, listed = facts.get("backend"), facts.get("registers")
+    circuit = load_circuit(parts["circuit"])
+    if listed:
+        counts = _counts_over(listed, parts, circuit)
+    else:
+        counts = load_counts(parts["counts"], circuit)
+    expected = ExpectedCircuit(load_circuit(parts["intended"])) if "intended" in parts else None
+    if "calibration" in parts:
+        device: Any = load_calibration(parts["calibration"], backend and str(backend))
+    else:
+        device = device_named_in_file(backend)
+    return Run(circuit, counts, expected, device, name=folder.resolve().name)
+
+
+def _counts_over(listed: Any, parts: dict[str, Path], circuit: QuantumCircuit) -> Counts:
+    """Counts whose keys cover the listed registers, the first of them rightmost."""
+    from qverdict.inputs.counts import tally
+
+    registers = Registers(circuit)
+    with reading(parts["run"]):
+        pairs = listed.items() if isinstance(listed, dict) else listed
+        sizes = dict((each, None) if isinstance(each, str) else each for each in pairs)
+        clbits = registers.of_names(list(sizes))
+        for name, size in sizes.items():
+            if size is not None and int(size) != len(registers.named[name]):
+                raise InputError(
+                    f"register {name} has {size} bits, but the circuit has {registers}"
+                )
+    if clbits == registers.everything:
+        return load_counts(parts["counts"], circuit)
+    view = QuantumCircuit(1, len(clbits))
+    view.measure(0, view.clbits)
+    counts = load_counts(parts["counts"], view)
+    return tally(counts.bits, clbits, counts.weights)

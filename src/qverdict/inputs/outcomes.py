@@ -1,0 +1,205 @@
+"""Outcomes as users spell them, turned into columns of a circuit's classical bits."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qverdict.arrays import Array, Bits
+from qverdict.errors import InputError
+from qverdict.files import brief
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+MAX_OUTCOME_BITS = 1_000_000_000
+
+Clbits = tuple[int, ...]
+
+
+class Registers:
+    """A circuit's classical bits, and which of them an outcome of some width can stand for."""
+
+    def __init__(self, circuit: QuantumCircuit, preferred: Sequence[int] = ()) -> None:
+        self._circuit = circuit
+        self._index = {bit: index for index, bit in enumerate(circuit.clbits)}
+        self._preferred = tuple(preferred)
+        self.everything = tuple(range(circuit.num_clbits))
+        self.named = {r.name: tuple(self._index[bit] for bit in r) for r in circuit.cregs}
+
+    @cached_property
+    def written(self) -> frozenset[int]:
+        """The bits that some operation may write."""
+        seen: set[Any] = set()
+        for item in reversed(self._circuit.data):
+            seen.update(item.clbits)
+            if len(seen) == len(self.everything) or item.name == "store":
+                return frozenset(self.everything)
+        return frozenset(self._index[bit] for bit in seen)
+
+    @cached_property
+    def _measured(self) -> dict[str, Clbits]:
+        return {name: bits for name, bits in self.named.items() if self.written.intersection(bits)}
+
+    @cached_property
+    def choices(self) -> list[Clbits]:
+        """All bits, those of the measured registers, and the measured bits alone."""
+        registers = self.written.union(*self._measured.values())
+        choices = [self._preferred, self.everything, sorted(registers), sorted(self.written)]
+        return [tuple(choice) for choice in choices if choice]
+
+    def of_width(self, width: int) -> Clbits:
+        """The bits that outcomes of this width report.
+
+        Raises:
+            InputError: No set of bits has that width, or several registers do.
+        """
+        for choice in self.choices:
+            if len(choice) == width:
+                return choice
+        names = [name for name, bits in self._measured.items() if len(bits) == width]
+        if len(names) == 1:
+            return self._measured[names[0]]
+        if names:
+            raise InputError(
+                f"outcomes of {width} bits could be those of register {' or '.join(names[:8])}. "
+                f"Give all registers together, or name the one: {{{names[0]!r}: ...}}"
+            )
+        raise InputError(f"the outcomes have {width} bits, but the circuit has {self}")
+
+    def of_names(self, names: Sequence[str]) -> Clbits:
+        """The bits of these registers, one register after another."""
+        for name in names:
+            if name not in self.named:
+                raise InputError(f"there is a register {brief(name)}, but the circuit has {self}")
+        return tuple(bit for name in names for bit in self.named[name])
+
+    def __str__(self) -> str:
+        listed = ", ".join(f"{name}[{len(bits)}]" for name, bits in list(self.named.items())[:8])
+        return f"{len(self.everything)} classical bits" + (f" ({listed})" if listed else "")
+
+
+def read_outcomes(keys: Sequence[Any], registers: Registers) -> tuple[Bits, Clbits]:
+    """Rows of bits, and the classical bit of each column, from keys in Qiskit's order."""
+    numbers = as_numbers(keys)
+    if numbers is None:
+        bits = from_strings(keys)
+        _check_groups(keys[0], registers)
+        return bits, registers.of_width(bits.shape[1])
+    # A number does not show its width, but a bit that nothing writes is never 1.
+    used = 0
+    for value in numbers:
+        used |= value
+    fitting = [choice for choice in registers.choices if used.bit_length() <= len(choice)]
+    if not fitting:
+        raise InputError(
+            f"an outcome is a number of {used.bit_length()} bits, but the circuit has {registers}"
+        )
+    possible = (
+        choice
+        for choice in fitting
+        if all(bit in registers.written for k, bit in enumerate(choice) if used >> k & 1)
+    )
+    clbits = next(possible, fitting[0])
+    return from_numbers(numbers, len(clbits)), clbits
+
+
+def as_numbers(keys: Sequence[Any]) -> list[int] | None:
+    """Integer, hexadecimal or decimal keys as numbers, or `None` for strings of bits."""
+    if all(isinstance(key, str) for key in keys):
+        if keys[0].strip()[:2].lower() in ("0x", "0b"):
+            return [_prefixed(key) for key in keys]
+        # JSON turns integer keys into decimal text, which shows once a digit is over 1.
+        decimal = re.compile(r"0|[1-9][0-9]{0,3999}").fullmatch
+        if all(map(decimal, keys)) and any(key.strip("01") for key in keys):
+            return [int(key) for key in keys]
+        return None
+    for key in keys:
+        if isinstance(key, tuple | list):
+            raise InputError(
+                f"the outcome {brief(key)} does not say which end is bit 0. Give strings of bits "
+                "with bit 0 rightmost"
+            )
+        if not isinstance(key, int | np.integer) or isinstance(key, bool) or key < 0:
+            raise InputError(
+                f"outcomes must be all strings of bits or all whole numbers, but one is {brief(key)}"
+            )
+    return [int(key) for key in keys]
+
+
+def _prefixed(key: str) -> int:
+    if not re.fullmatch(r"0x[0-9a-f]+|0b[01]+", key.strip().lower()):
+        raise InputError(f"the outcome {brief(key)} is not a number like the first outcome")
+    return int(key, 0)
+
+
+def from_strings(keys: Sequence[str]) -> Bits:
+    """Strings of equally many bits as rows, with the rightmost character in column 0."""
+    check_volume(len(keys), len(keys[0]))
+    text = ("\n".join(keys) + "\n").encode(errors="replace").translate(None, b" _\t")
+    width = text.index(b"\n")
+    if width and len(text) == len(keys) * (width + 1):
+        bits = np.frombuffer(text, np.uint8).reshape(len(keys), -1)[:, -2::-1] - np.uint8(48)
+        if bits.max() <= 1:
+            return bits
+    for key in keys:
+        bare = re.sub(r"[ _\t]", "", key)
+        if not bare or bare.strip("01"):
+            raise InputError(f"the outcome {brief(key)} is not a string of 0s and 1s")
+        if len(bare) != width:
+            break
+    raise InputError(f"the outcomes {brief(keys[0])} and {brief(key)} differ in length")
+
+
+def from_numbers(numbers: Sequence[int], width: int) -> Bits:
+    """Numbers as rows of `width` bits, with the least significant in column 0."""
+    check_volume(len(numbers), width)
+    if max(numbers).bit_length() > width:
+        raise InputError(f"an outcome has {max(numbers).bit_length()} bits where {width} fit")
+    size = (width + 7) // 8
+    packed = np.frombuffer(b"".join([n.to_bytes(size, "big") for n in numbers]), np.uint8)
+    return from_packed(packed.reshape(len(numbers), size), width)
+
+
+def from_packed(packed: Bits, width: int) -> Bits:
+    """The rows of a `BitArray`'s big-endian bytes."""
+    check_volume(len(packed), width)
+    if packed.shape[1] != (width + 7) // 8:
+        raise InputError(f"shots of {packed.shape[1]} bytes cannot hold exactly {width} bits")
+    return np.unpackbits(packed[:, ::-1], axis=1, count=width, bitorder="little")
+
+
+def check_volume(rows: int, width: int) -> None:
+    """Refuse outcomes past `MAX_OUTCOME_BITS` in all."""
+    if rows * width > MAX_OUTCOME_BITS:
+        raise InputError(
+            f"{rows:,} outcomes of {width:,} bits are over the limit of {MAX_OUTCOME_BITS:,} bits"
+        )
+
+
+def merged(bits: Bits, weights: Array, clbits: Sequence[int]) -> tuple[Bits, Array, Clbits]:
+    """Distinct rows in ascending order with their summed weights, and ascending columns."""
+    ascending, columns = np.unique(clbits, return_index=True)
+    if tuple(ascending) != tuple(clbits):
+        bits = bits[:, columns]
+    packed = np.zeros((len(bits), (len(ascending) + 63) // 64 * 8), np.uint8)
+    packed[:, : (len(ascending) + 7) // 8] = np.packbits(bits, axis=1, bitorder="little")
+    words = packed.view("<u8")
+    order = np.lexsort(words.T)
+    words = words[order]
+    starts = np.flatnonzero(np.r_[True, (words[1:] != words[:-1]).any(axis=1)])
+    return bits[order[starts]], np.add.reduceat(weights[order], starts), tuple(ascending.tolist())
+
+
+def _check_groups(key: str, registers: Registers) -> None:
+    groups = [len(group) for group in key.split()]
+    sizes = [len(bits) for bits in registers.named.values()][::-1]
+    if len(groups) == len(sizes) > 1 and sum(groups) == sum(sizes) and groups != sizes:
+        raise InputError(
+            f"the outcome {brief(key)} has groups of {groups} bits, but the circuit has "
+            f"{registers}. The first register goes rightmost"
+        )
