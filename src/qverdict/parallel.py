@@ -1,5 +1,6 @@
 """One way to spread independent tasks over local cores or a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -15,6 +16,7 @@ def run_tasks(
     *,
     workers: int | None = None,
     scheduler: str | None = None,
+    if_killed: Callable[[Item], Result] | None = None,
 ) -> Iterator[tuple[int, Result]]:
     """Yield `(index, function(items[index]))` for every item, in the order they finish.
 
@@ -23,33 +25,94 @@ def run_tasks(
         items: Its arguments.
         workers: Local processes; all cores if left out. With 1, tasks run in this process.
         scheduler: The address of a Dask scheduler, to use in place of local cores.
+        if_killed: Gives the result of an item whose worker process dies, for want of memory, say.
+            Left out, such a death raises.
+
+    Raises:
+        InputError: `workers` is under 1, or the scheduler cannot be used.
     """
     if scheduler is not None:
-        yield from _on_cluster(function, items, scheduler)
-    elif workers == 1 or len(items) < 2:
+        yield from _on_cluster(function, items, scheduler, if_killed)
+    elif len(items) < 2 or (count := worker_count(workers)) == 1:
         yield from enumerate(map(function, items))
     else:
-        from joblib import Parallel, delayed
+        yield from _on_cores(function, items, count, if_killed)
 
-        pool = Parallel(n_jobs=workers or -1, return_as="generator_unordered")
-        yield from pool(delayed(_numbered)(function, *task) for task in enumerate(items))
+
+def worker_count(workers: int | None) -> int:
+    """How many processes `workers` stands for."""
+    if workers is None:
+        from joblib import cpu_count
+
+        return int(cpu_count())
+    if workers < 1:
+        raise InputError(f"workers must be at least 1, not {workers}")
+    return workers
 
 
 def _numbered(function: Callable[[Item], Result], index: int, item: Item) -> tuple[int, Result]:
     return index, function(item)
 
 
+def _on_cores(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: int,
+    if_killed: Callable[[Item], Result] | None,
+) -> Iterator[tuple[int, Result]]:
+    from concurrent.futures import BrokenExecutor
+
+    from joblib import Parallel, delayed
+
+    pending = dict(enumerate(items))
+    suspects = 0
+    while pending:
+        # A death takes the whole pool down, so what may have been running is tried again singly.
+        tasks = list(pending.items())[: 1 if suspects else None]
+        suspects = max(suspects - 1, 0)
+        pool = Parallel(n_jobs=workers, return_as="generator_unordered", batch_size=1)
+        results = pool(delayed(_numbered)(function, *task) for task in tasks)
+        try:
+            for index, result in results:
+                del pending[index]
+                yield index, result
+        except BrokenExecutor:
+            if if_killed is None:
+                raise
+            if len(tasks) > 1:
+                suspects = 2 * workers
+            else:
+                yield tasks[0][0], if_killed(pending.pop(tasks[0][0]))
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # Stopping early is the caller's choice.
+                results.close()
+
+
 def _on_cluster(
-    function: Callable[[Item], Result], items: Sequence[Item], scheduler: str
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    scheduler: str,
+    if_killed: Callable[[Item], Result] | None,
 ) -> Iterator[tuple[int, Result]]:
     try:
-        from distributed import Client, as_completed
+        from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise InputError("a scheduler needs Dask: install qverdict's 'cluster' extra") from error
+    try:
+        client = Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"the Dask scheduler {scheduler} cannot be reached: {error}") from error
 
-    with Client(scheduler, set_as_default=False) as client:
-        futures = [
-            client.submit(_numbered, function, *task, pure=False) for task in enumerate(items)
-        ]
-        for future in as_completed(futures, loop=client.loop):
-            yield future.result()
+    with client:
+        indices = {
+            client.submit(_numbered, function, index, item, pure=False): index
+            for index, item in enumerate(items)
+        }
+        for future in as_completed(list(indices), loop=client.loop):
+            index = indices.pop(future)
+            try:
+                yield future.result()
+            except KilledWorker:
+                if if_killed is None:
+                    raise
+                yield index, if_killed(items[index])

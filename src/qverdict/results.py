@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from qverdict.errors import InputError
+from qverdict.storage import json_text, plain, write_atomically
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from qiskit import QuantumCircuit
 
     from qverdict.devices.device import Device
+
+FORMAT_VERSION = 1
 
 
 class Verdict(StrEnum):
@@ -149,3 +157,131 @@ class Diagnosis:
     def safe_to_mitigate(self) -> bool:
         """Whether error mitigation would recover the intended answer rather than a bug's."""
         return self.verdict is Verdict.HARDWARE_NOISE and self.logic_checked and not self.too_deep
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints. A number that is not finite becomes `None`."""
+        stored = {
+            each.name: plain(getattr(self, each.name))
+            for each in fields(self)
+            if each.name not in ("circuit", "device")
+        }
+        return {
+            "format_version": FORMAT_VERSION,
+            "name": self.name,
+            "verdict": stored["verdict"],
+            "safe_to_mitigate": bool(self.safe_to_mitigate),
+            "too_deep": self.too_deep,
+            **stored,
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Diagnosis:
+        """Rebuild a diagnosis from `to_dict`, without its circuit and device.
+
+        Raises:
+            InputError: The data is not a diagnosis, or is in another version of the format.
+        """
+        version = data.get("format_version") if isinstance(data, Mapping) else None
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"a stored diagnosis needs format_version {FORMAT_VERSION}, but it has {version!r}"
+            )
+        if "error" in data:
+            raise InputError(f"this entry records a run that failed: {data['error']}")
+        try:
+            values = {each.name: data[each.name] for each in fields(cls) if each.name in data}
+            for name, read in _READERS.items():
+                if values.get(name) is not None:
+                    values[name] = read(values[name])
+            return cls(**{**values, "p_noise": _number(data["p_noise"])})
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the stored diagnosis is damaged: {error!r}") from error
+
+    def to_html(self) -> str:
+        """The report, as one page that needs no network."""
+        from qverdict.reports.html import report_page
+
+        return report_page(self)
+
+    def save(self, path: str | Path) -> None:
+        """Write the HTML report, or `to_dict` as JSON if the name ends in `.json`."""
+        as_json = Path(path).suffix.lower() == ".json"
+        content = json_text(self.to_dict()) + "\n" if as_json else self.to_html()
+        write_atomically(Path(path), content)
+
+    def plot(self, *panels: str) -> Figure:
+        """Draw `comparison`, `budget` or `qubits`; by default, all that this diagnosis has."""
+        from qverdict.reports.plots import plot_diagnosis
+
+        return plot_diagnosis(self, panels)
+
+    def __str__(self) -> str:
+        from qverdict.reports.text import describe
+
+        return describe(self)
+
+    def _repr_html_(self) -> str:
+        from qverdict.reports.html import report_fragment
+
+        return report_fragment(self)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A run of a batch that got no verdict.
+
+    Attributes:
+        name: The run's name, or its file's.
+        error: The cause.
+        internal: The fault is qverdict's, not the input's.
+    """
+
+    name: str
+    error: str
+    internal: bool = False
+
+    verdict: ClassVar[None] = None
+    safe_to_mitigate: ClassVar[bool] = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints for this run."""
+        empty = {"format_version": FORMAT_VERSION, "verdict": None, "safe_to_mitigate": False}
+        return {**empty, **plain(self)}
+
+    def __str__(self) -> str:
+        from qverdict.reports.wording import printable
+
+        return printable(f"{self.name}: {self.error}")
+
+
+def _number(value: float | None) -> float:
+    return math.nan if value is None else float(value)
+
+
+def _numbers(values: Mapping[str, float | None]) -> dict[str, float]:
+    return {name: _number(value) for name, value in values.items()}
+
+
+def _budget(data: Mapping[str, Any]) -> ErrorBudget:
+    sources = (_number(data[each.name]) for each in fields(ErrorBudget)[:4])
+    two, one, idling, readout = sources
+    worst = tuple((qubit, _number(errors)) for qubit, errors in data["worst_qubits"])
+    return ErrorBudget(two, one, idling, readout, worst)
+
+
+def _comparison(data: Mapping[str, Any]) -> Comparison:
+    series = (tuple(map(_number, data[each.name])) for each in fields(Comparison)[2:])
+    return Comparison(data["quantity"], tuple(data["labels"]), *series)
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "verdict": Verdict,
+    "features": _numbers,
+    "ideal_outcomes": _numbers,
+    "rules": lambda rules: tuple(Rule(rule["text"], _number(rule["weight"])) for rule in rules),
+    "findings": lambda found: tuple(Finding(**{**f, "qubits": tuple(f["qubits"])}) for f in found),
+    "budget": _budget,
+    "comparison": _comparison,
+    "notes": tuple,
+    "layout": tuple,
+}

@@ -1,0 +1,62 @@
+"""`qverdict demo`."""
+
+import shutil
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qverdict.cli import options, output
+from qverdict.errors import InputError
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+_STORIES = {
+    "correct": "A correct run: a 5-qubit GHZ state, with a reference circuit.",
+    "buggy": "A buggy run: phase estimation with one angle's sign flipped, and its reference.",
+    "too-deep": "A too-deep run: a 6-qubit Grover search, with no reference.",
+}
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command."""
+    app.command("demo", short_help="Diagnose three bundled example runs.")(demo)
+
+
+def demo(
+    as_json: options.JsonOption = False,
+    report: options.ReportOption = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Also copy the examples to this new folder."),
+    ] = None,
+) -> None:
+    """Diagnose a correct run, a buggy run and a too-deep run, all simulated for ibm_fez."""
+    output.check_destinations([report], [])
+    if save is not None:
+        if save.exists():
+            raise InputError(f"{save} already exists: --save needs the name of a new folder")
+        shutil.copytree(EXAMPLES, save)
+
+    from dataclasses import replace
+
+    from qverdict.attribution.batch import diagnose_run
+    from qverdict.inputs.runs import load_runs
+    from qverdict.reports.text import describe
+    from qverdict.storage import json_text
+
+    width = output.text_width()
+    results = []
+    for step, (name, story) in enumerate(_STORIES.items(), 1):
+        (run,) = load_runs(EXAMPLES / name)
+        results.append(diagnosis := diagnose_run(replace(run, name=name)))
+        if as_json:
+            typer.echo(json_text(diagnosis.to_dict()))
+            continue
+        title = textwrap.fill(f"{step}. {story} (simulated)", width)
+        typer.echo(f"{output.paint(title, 'heading')}\n{'=' * width}")
+        typer.echo(describe(diagnosis, width=width, paint=output.paint, brief=True) + "\n")
+    output.write_files(results, report)
+    typer.echo(
+        "Next: qverdict diagnose CIRCUIT COUNTS --expected INTENT --report out.html", err=True
+    )

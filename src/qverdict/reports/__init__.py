@@ -1,0 +1,1 @@
+"""Results for people: terminal text, tables, Matplotlib figures and HTML."""

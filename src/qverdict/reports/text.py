@@ -1,0 +1,145 @@
+"""A diagnosis or a prediction as text."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from qverdict.mitigation import suggest
+from qverdict.reports import wording
+from qverdict.reports.wording import number, printable
+from qverdict.results import Comparison, Diagnosis, ErrorBudget
+
+if TYPE_CHECKING:
+    from qverdict.attribution.predict import Prediction
+
+# Takes text and its role, which is a verdict, `heading` or `faint`, and may add colour.
+Paint: TypeAlias = Callable[[str, str], str]
+
+_ROWS = 6
+
+
+def unpainted(text: str, role: str) -> str:
+    """The `Paint` of plain text."""
+    return text
+
+
+def describe(
+    diagnosis: Diagnosis, *, width: int = 100, paint: Paint = unpainted, brief: bool = False
+) -> str:
+    """The verdict and its reasons, in paragraphs. `brief` leaves out the numbers and rules."""
+    details = [
+        _section("Output", _comparison(diagnosis.comparison), paint),
+        _section("Expected errors per shot", _budget(diagnosis.budget, width), paint),
+        _section("Rules that fired", _rules(diagnosis, width), paint),
+    ]
+    blocks = [
+        _caveat(diagnosis, width),
+        _headline(diagnosis, width, paint),
+        _section("Findings", _findings(diagnosis, width), paint),
+        *([] if brief else details),
+        _section("Notes", (_wrap(note, width, "  - ") for note in diagnosis.notes), paint),
+        _mitigation(diagnosis, width, paint),
+    ]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def describe_prediction(
+    prediction: Prediction, *, width: int = 100, paint: Paint = unpainted
+) -> str:
+    """What a circuit is expected to give on a device."""
+    headline = paint(f"Expected fidelity {number(prediction.fidelity)}", "heading")
+    source = printable(f"{prediction.device_name}, {prediction.route} prediction")
+    rows = [
+        (outcome, number(chance), number(prediction.ideal.get(outcome, 0.0)))
+        for outcome, chance in wording.top_outcomes(prediction.probabilities, 10)
+    ]
+    table = align([("outcome", "predicted", "ideal"), *rows]) if rows else []
+    blocks = [
+        f"{headline}  {paint(source, 'faint')}",
+        _section("Likeliest outcomes", (f"  {line}" for line in table), paint),
+        _section("Expected errors per shot", _budget(prediction.budget, width), paint),
+    ]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def align(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Rows of cells as lines, in columns."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _wrap(text: str, width: int, lead: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        width,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _section(title: str, lines: Iterator[str], paint: Paint) -> str:
+    body = "\n".join(lines)
+    return body and f"{paint(title, 'heading')}\n{body}"
+
+
+def _caveat(diagnosis: Diagnosis, width: int) -> str:
+    if not (warning := wording.unchecked_logic(diagnosis)):
+        return ""
+    opening, advice = warning.split(". ", 1)
+    lines = [f"{opening}.", _wrap(advice, width)]
+    if top := wording.top_outcomes(diagnosis.ideal_outcomes, 4):
+        listed = ", ".join(f"{outcome} ({chance:.1%})" for outcome, chance in top)
+        lines.append(_wrap(f"Its likeliest outcomes without noise: {listed}", width))
+    return "\n".join(lines)
+
+
+def _headline(diagnosis: Diagnosis, width: int, paint: Paint) -> str:
+    verdict = paint(diagnosis.verdict, diagnosis.verdict)
+    facts = ", ".join([f"P(noise) {number(diagnosis.p_noise)}", *wording.facts(diagnosis)])
+    title = f"{verdict}  {printable(diagnosis.name)}".rstrip()
+    return "\n".join([title, _wrap(diagnosis.summary, width), paint(_wrap(facts, width), "faint")])
+
+
+def _findings(diagnosis: Diagnosis, width: int) -> Iterator[str]:
+    for rank, finding in enumerate(diagnosis.findings, 1):
+        where = f" ({place})" if (place := wording.place(finding)) else ""
+        yield _wrap(f"{finding.kind}{where}: {finding.message}", width, f"  {rank}. ")
+
+
+def _comparison(comparison: Comparison | None) -> Iterator[str]:
+    if comparison is None or not comparison.labels:
+        return
+    rows = [(comparison.quantity, "observed", "ideal", "predicted", "noise envelope", "")]
+    for row in wording.compared_rows(comparison)[:_ROWS]:
+        values = map(number, (row.observed, row.ideal, row.predicted))
+        observed, ideal, predicted = values
+        envelope = f"{number(row.low)} to {number(row.high)}"
+        mark = "outside" if row.outside else ""
+        rows.append((wording.shorten(row.label, 40), observed, ideal, predicted, envelope, mark))
+    yield from (f"  {line}" for line in align(rows))
+
+
+def _budget(budget: ErrorBudget | None, width: int) -> Iterator[str]:
+    if budget is None:
+        return
+    parts = (f"{name} {number(errors)}" for name, errors in wording.error_sources(budget).items())
+    yield _wrap(f"{number(budget.total)} in all: {', '.join(parts)}", width, "  ")
+    if worst := budget.worst_qubits[:3]:
+        listed = ", ".join(f"{qubit} ({number(errors)})" for qubit, errors in worst)
+        yield _wrap(f"worst qubits: {listed}", width, "  ")
+
+
+def _rules(diagnosis: Diagnosis, width: int) -> Iterator[str]:
+    return (_wrap(rule.text, width, f"  {rule.weight:4.0%}  ") for rule in diagnosis.rules[:3])
+
+
+def _mitigation(diagnosis: Diagnosis, width: int, paint: Paint) -> str:
+    if reason := wording.reservation(diagnosis):
+        return f"{paint('Not safe to mitigate', 'heading')}: {reason}."
+    advice = (_wrap(str(each), width, "  - ") for each in suggest(diagnosis))
+    return "\n".join([paint("Safe to mitigate", "heading"), *advice])

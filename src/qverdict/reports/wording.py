@@ -1,0 +1,133 @@
+"""Words and number formats that every kind of report shares."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from qverdict.results import Comparison, Diagnosis, ErrorBudget, Finding
+
+# Findings of these kinds describe a limit of the evidence, so the places they name are no suspects.
+_LIMITS = ("too_deep", "blind_spot")
+
+
+class ComparedRow(NamedTuple):
+    """One position of a `Comparison`."""
+
+    label: str
+    observed: float
+    ideal: float
+    predicted: float
+    low: float
+    high: float
+
+    @property
+    def outside(self) -> bool:
+        """Whether the observed value is outside the noise envelope."""
+        return self.observed < self.low - 1e-9 or self.observed > self.high + 1e-9
+
+
+def compared_rows(comparison: Comparison) -> list[ComparedRow]:
+    """A comparison by rows."""
+    c = comparison
+    return list(map(ComparedRow, c.labels, c.observed, c.ideal, c.predicted, c.low, c.high))
+
+
+def printable(text: object) -> str:
+    """`text` on one line, with control characters spelled out so that no terminal obeys them."""
+    if (line := str(text)).isprintable():
+        return line
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
+def shorten(text: str, length: int) -> str:
+    """`text` with its middle left out, if it is longer than `length`."""
+    if len(text) <= length:
+        return text
+    head = (length - 3) // 2
+    return f"{text[:head]}...{text[head + 3 - length :]}"
+
+
+def plural(count: int, noun: str) -> str:
+    """Such as `1 run` or `2,000 shots`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float) -> str:
+    """Three decimals, or two digits of a value too small for them."""
+    if not math.isfinite(value):
+        return "n/a"
+    if abs(value) < 1e-9:
+        return "0"
+    return f"{value:.3f}" if abs(value) >= 0.001 else f"{value:.1e}"
+
+
+def unchecked_logic(diagnosis: Diagnosis) -> str:
+    """The warning that opens a report whose logic was not checked, or else nothing."""
+    if diagnosis.logic_checked:
+        return ""
+    estimates = diagnosis.comparison and diagnosis.comparison.quantity == "expectation value"
+    return (
+        f"The {'values' if estimates else 'counts'} were compared with this circuit alone, and its "
+        "logic was not checked. A buggy circuit matches its own output, so say what it should do "
+        "with `expected` (--expected)."
+    )
+
+
+def reservation(diagnosis: Diagnosis) -> str:
+    """Why a run is not safe to mitigate, or nothing if it is."""
+    if diagnosis.verdict == "SOFTWARE_BUG":
+        return "the run shows a software bug"
+    if diagnosis.too_deep:
+        return "noise left too little signal"
+    if diagnosis.verdict == "UNCERTAIN":
+        return "the verdict is uncertain"
+    return "" if diagnosis.logic_checked else "the circuit's logic was not checked"
+
+
+def facts(diagnosis: Diagnosis) -> list[str]:
+    """What was judged, and how."""
+    known = [
+        plural(diagnosis.shots, "shot") if diagnosis.shots else "",
+        diagnosis.device_name,
+        f"{diagnosis.method} method",
+        f"{diagnosis.route} prediction" if diagnosis.route != "none" else "",
+    ]
+    return [fact for fact in known if fact]
+
+
+def error_sources(budget: ErrorBudget) -> dict[str, float]:
+    """Errors per shot under the name of each source, largest first."""
+    sources = {
+        "two-qubit gates": budget.two_qubit_gates,
+        "one-qubit gates": budget.one_qubit_gates,
+        "idling": budget.idling,
+        "readout": budget.readout,
+    }
+    return dict(sorted(sources.items(), key=lambda source: -source[1]))
+
+
+def place(finding: Finding) -> str:
+    """Where a finding points, such as `instruction 7, qubits 1, 2`."""
+    parts = [] if finding.instruction is None else [f"instruction {finding.instruction}"]
+    if qubits := finding.qubits:
+        more = f" and {len(qubits) - 8} more" if len(qubits) > 8 else ""
+        parts.append(f"qubit{'s' if qubits[1:] else ''} {', '.join(map(str, qubits[:8]))}{more}")
+    return ", ".join(parts)
+
+
+def suspects(diagnosis: Diagnosis) -> dict[int, Finding]:
+    """The findings that blame a gate or qubit, by their number in the report."""
+    return {
+        rank: finding
+        for rank, finding in enumerate(diagnosis.findings, 1)
+        if finding.kind not in _LIMITS and place(finding)
+    }
+
+
+def top_outcomes(probabilities: Mapping[str, float], count: int) -> list[tuple[str, float]]:
+    """The likeliest outcomes that can occur, likeliest first."""
+    ranked = sorted(probabilities.items(), key=lambda item: (-round(item[1], 9), item[0]))
+    return [item for item in ranked[:count] if item[1] > 1e-9]
