@@ -191,7 +191,7 @@ class Diagnosis:
         try:
             values = {each.name: data[each.name] for each in fields(cls) if each.name in data}
             for name, read in _READERS.items():
-                if values.get(name) is not None:
+                if name in values and (values[name] is not None or name not in _OPTIONAL):
                     values[name] = read(values[name])
             return cls(**{**values, "p_noise": _number(data["p_noise"])})
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -274,6 +274,7 @@ def _comparison(data: Mapping[str, Any]) -> Comparison:
     return Comparison(data["quantity"], tuple(data["labels"]), *series)
 
 
+_OPTIONAL = ("budget", "comparison", "layout")
 _READERS: dict[str, Callable[[Any], Any]] = {
     "verdict": Verdict,
     "features": _numbers,

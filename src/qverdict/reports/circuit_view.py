@@ -168,11 +168,11 @@ def _choose_wires(
     links = [on for _, on in ordered if len(on) > 1]
     chosen = dict.fromkeys(first or (links[0] if links else ()))
     while len(chosen) < MAX_WIRES:
-        joined = (q for on in links if not chosen.keys().isdisjoint(on) for q in on)
-        if (found := next((q for q in joined if q not in chosen), None)) is None:
+        grown = chosen | {q: None for on in links if not chosen.keys().isdisjoint(on) for q in on}
+        if len(grown) == len(chosen):
             centre = next(iter(chosen), 0)
-            found = min(active - chosen.keys(), key=lambda qubit: (abs(qubit - centre), qubit))
-        chosen[found] = None
+            grown[min(active - chosen.keys(), key=lambda q: (abs(q - centre), q))] = None
+        chosen = grown
     return tuple(sorted(list(chosen)[:MAX_WIRES]))
 
 

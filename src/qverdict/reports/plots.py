@@ -74,7 +74,7 @@ def _comparison(comparison: Comparison, axes: Axes) -> None:
     names = [_label(label, 28) for label in labels]
     axes.set_yticks(rows, names, family="monospace", parse_math=False, usetex=False)
     axes.use_sticky_edges = False
-    axes.invert_yaxis()
+    axes.set_ylim(max(len(labels), 6) - 0.5, -0.5)
     axes.set_xlabel(comparison.quantity)
     axes.legend(ncols=4, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=8)
 

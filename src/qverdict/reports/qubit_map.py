@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import rustworkx
 
 from qverdict.arrays import Floats
 from qverdict.reports.circuit_view import Wiring
@@ -82,22 +83,38 @@ def map_qubits(diagnosis: Diagnosis, wires: Wiring) -> QubitMap | None:
 def _positions(
     qubits: tuple[int, ...], links: tuple[tuple[int, int], ...]
 ) -> dict[int, tuple[float, float]]:
-    import rustworkx
-
     count = len(qubits)
+    node = {qubit: index for index, qubit in enumerate(qubits)}
+    edges = [(node[first], node[second]) for first, second in links]
     graph = rustworkx.PyGraph()
-    node = dict(zip(qubits, graph.add_nodes_from(qubits), strict=True))
-    graph.add_edges_from_no_data([(node[first], node[second]) for first, second in links])
-    hops = rustworkx.distance_matrix(graph, null_value=math.inf) if links else None
-    per_row = max(min(count, 12), math.isqrt(count))
+    graph.add_nodes_from(qubits)
+    graph.add_edges_from_no_data(edges)
+    hops = rustworkx.distance_matrix(graph, null_value=math.inf) if edges else None
     # A long chain would be drawn as one thin line, so it too goes on the grid, which snakes.
-    if hops is None or count < 3 or not hops.max() <= max(count / 3, 11):
+    if hops is None or not hops.max() <= max(count / 3, 11):
+        per_row = max(min(count, 12), math.isqrt(count))
         rows = [divmod(index, per_row) for index in range(count)]
         points = np.array([(per_row - 1 - x if y % 2 else x, y) for y, x in rows], dtype=float)
+    elif (lattice := _lattice(edges, count)) is not None:
+        points = lattice
     else:
         points = _relax(hops)
     points -= points.min(axis=0)
     return {qubit: (float(x), float(y)) for qubit, (x, y) in zip(qubits, points, strict=True)}
+
+
+def _lattice(edges: list[tuple[int, int]], count: int) -> Floats | None:
+    """The picture that vendors draw of a chip numbered row by row, if this is one.
+
+    Links between consecutive qubits run to the right, and all others run down.
+    """
+    first, second = np.transpose(edges)
+    steps = np.column_stack([second - first == 1, second - first > 1]).astype(float)
+    incidence = np.eye(count)[second] - np.eye(count)[first]
+    solved = np.linalg.lstsq(incidence, steps)[0]
+    points: Floats = np.round(solved - solved[0])
+    fits = np.array_equal(incidence @ points, steps) and len(np.unique(points, axis=0)) == count
+    return points if fits else None
 
 
 def _relax(hops: Floats) -> Floats:

@@ -71,8 +71,8 @@ def unchecked_logic(diagnosis: Diagnosis) -> str:
     estimates = diagnosis.comparison and diagnosis.comparison.quantity == "expectation value"
     return (
         f"The {'values' if estimates else 'counts'} were compared with this circuit alone, and its "
-        "logic was not checked. A buggy circuit matches its own output, so say what it should do "
-        "with `expected` (--expected)."
+        "logic was not checked. A buggy circuit matches its own output: only an 'expected' that "
+        "can be tested rules that out."
     )
 
 
