@@ -1,0 +1,69 @@
+"""Qiskit's control-flow operations, from lists of instructions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from qiskit.circuit import CircuitInstruction, ClassicalRegister, Clbit, QuantumCircuit
+from qiskit.circuit.classical import expr, types
+
+from qverdict.errors import InputError
+
+Instructions = list[CircuitInstruction]
+
+
+def as_condition(value: Any) -> Any:
+    """A run-time value as a condition, in Qiskit's simple `(bits, value)` form where it has one."""
+    if isinstance(value, Clbit):
+        return value, True
+    if not isinstance(value, ClassicalRegister | expr.Expr):
+        raise InputError("a condition must be made of classical bits and registers")
+    node = expr.lift(value)
+    if isinstance(node, expr.Unary) and node.op.name == "LOGIC_NOT":
+        if isinstance(node.operand, expr.Var):
+            return node.operand.var, False
+    elif isinstance(node, expr.Binary) and node.op.name == "EQUAL":
+        if isinstance(node.left, expr.Var) and isinstance(node.right, expr.Value):
+            return node.left.var, node.right.value
+    return node if node.type == types.Bool() else expr.cast(node, types.Bool())
+
+
+def enclose(
+    make: Callable[..., Any],
+    bodies: Sequence[Instructions],
+    tested: Any,
+    owners: Mapping[Clbit, ClassicalRegister],
+) -> CircuitInstruction:
+    """One instruction around some blocks.
+
+    Args:
+        make: Builds the operation from the blocks' circuits.
+        bodies: The instructions of each block.
+        tested: The condition or switch target, or `None`.
+        owners: The register of each classical bit that has one.
+    """
+    inside = [item for body in bodies for item in body]
+    qubits = list(dict.fromkeys(qubit for item in inside for qubit in item.qubits))
+    clbits = dict.fromkeys([*_bits_of(tested), *(bit for item in inside for bit in item.clbits)])
+    # A nested condition on a register needs that register in the block.
+    registers = dict.fromkeys(owners[bit] for bit in clbits if bit in owners)
+    whole = [r for r in registers if len(r) <= len(clbits) and all(bit in clbits for bit in r)]
+    circuits = [filled(QuantumCircuit(qubits, list(clbits), *whole), body) for body in bodies]
+    return CircuitInstruction(make(*circuits), qubits, list(clbits))
+
+
+def filled(circuit: QuantumCircuit, instructions: Iterable[CircuitInstruction]) -> QuantumCircuit:
+    """The circuit, with instructions whose operands are already checked."""
+    append = circuit._append
+    for item in instructions:
+        append(item)
+    return circuit
+
+
+def _bits_of(tested: Any) -> list[Clbit]:
+    if tested is None:
+        return []
+    node = expr.lift(tested[0] if isinstance(tested, tuple) else tested)
+    held = [variable.var for variable in expr.iter_vars(node)]
+    return [bit for each in held for bit in ([each] if isinstance(each, Clbit) else each)]

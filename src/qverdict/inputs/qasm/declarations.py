@@ -1,0 +1,148 @@
+"""The qubits, bits, constants and inputs that a program declares."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from qiskit.circuit import (
+    ClassicalRegister,
+    Clbit,
+    Parameter,
+    QuantumCircuit,
+    QuantumRegister,
+    Qubit,
+)
+from qiskit.transpiler import Layout, TranspileLayout
+
+from qverdict.devices.calibration import MAX_QUBITS
+from qverdict.errors import InputError
+from qverdict.files import brief
+from qverdict.inputs.qasm.expressions import CONSTANTS, Duration, evaluate, parse
+
+MAX_CLBITS = 100_000
+
+_NUMBERS = {"int": int, "uint": int, "bool": bool, "float": float, "angle": float}
+_TYPES = ("qubit", "bit", "qreg", "creg", "duration", "stretch", "let", *_NUMBERS)
+DECLARING = frozenset({"const", "input", "output", *_TYPES})
+_DECLARATION = re.compile(
+    rf"(?:(const|input|output)\s++)?({'|'.join(_TYPES)})\b\s*+(?:\[([^]]*+)\]\s*+)?"
+    r"([^\W\d]\w*+)\s*+(?:\[([^]]*+)\]\s*+)?(?:=(.*))?",
+    re.DOTALL,
+)
+
+
+class Scope:
+    """What the names of a program stand for, and the empty circuit over its bits.
+
+    Args:
+        text: The program, which is searched for `$n` qubits.
+        version: Its major version.
+        inputs: Values for its `input` declarations.
+    """
+
+    def __init__(self, text: str, version: int, inputs: Mapping[str, float]) -> None:
+        self.names: dict[str, Any] = dict(CONSTANTS)
+        self.owners: dict[Clbit, ClassicalRegister] = {}
+        self.circuit = QuantumCircuit()
+        self._version = version
+        self._inputs = inputs
+        self._unnamed: dict[Any, Clbit] = {}
+        used = set(re.findall(r"\$([0-9]+)", text))
+        self._physical = bool(used)
+        if used:
+            width = max(int(digits[:9]) for digits in used) + 1
+            _check_width(width, MAX_QUBITS, "qubits")
+            name = "physical_qubits" if re.search(r"[]\s]q\b", text) else "q"
+            self.circuit.add_register(register := QuantumRegister(width, name))
+            self.names |= {f"${digits}": register[int(digits)] for digits in used}
+
+    def values(self, text: str) -> list[Any]:
+        """The values of a comma-separated list of expressions."""
+        return [evaluate(tree, self.names) for tree in parse(text, self._version)]
+
+    def value(self, text: str) -> Any:
+        """The value of one expression."""
+        if len(values := self.values(text)) != 1:
+            raise InputError(f"{brief(text.strip())} must be one value")
+        return values[0]
+
+    def declare(self, text: str, nested: bool) -> str | None:
+        """Add a name. Returns the measurement that initialises it, if there is one."""
+        if not (found := _DECLARATION.fullmatch(text)):
+            raise InputError(f"the declaration {brief(text)} cannot be read")
+        role, kind, size, name, old_size, initial = found.groups()
+        if name in self.names and self.names[name] is not CONSTANTS.get(name, ...):
+            raise InputError(f"{brief(name)} is declared twice")
+        if kind not in ("qubit", "qreg", "bit", "creg"):
+            self.names[name] = self._constant(role, kind, name, initial)
+            return None
+        if nested or role in ("const", "input"):
+            raise InputError("bits and qubits must be declared plainly, outside any block")
+        self.names[name] = self._bits(kind.startswith("q"), name, size or old_size)
+        if initial and re.match(r"\s*measure\b", initial):
+            return f"{name} = {initial.strip()}"
+        if initial and self.value(initial) != 0:
+            raise InputError("classical bits can only start at 0")
+        return None
+
+    def _constant(self, role: str | None, kind: str, name: str, initial: str | None) -> Any:
+        if role == "input":
+            return float(self._inputs[name]) if name in self._inputs else Parameter(name)
+        if kind == "stretch":
+            return Duration(0.0, "ns")
+        value = self.value(initial) if initial else None
+        if kind not in _NUMBERS or value is None:
+            return value
+        if isinstance(value, int | float):
+            return _NUMBERS[kind](value)
+        if not hasattr(value, "parameters"):
+            raise InputError("variables that hold measured values are not supported")
+        return value
+
+    def _bits(self, quantum: bool, name: str, size: str | None) -> Any:
+        width = 1 if size is None else self.value(size)
+        if type(width) is not int or width < 0:
+            raise InputError(f"a register cannot have {brief(width)} bits")
+        if quantum and self._physical:
+            raise InputError("declared qubits cannot be mixed with physical ones such as $0")
+        if quantum:
+            _check_width(self.circuit.num_qubits + width, MAX_QUBITS, "qubits")
+        else:
+            _check_width(self.circuit.num_clbits + width, MAX_CLBITS, "classical bits")
+        if size is None:
+            self.circuit.add_bits([bit := Qubit() if quantum else Clbit()])
+            return bit
+        register = (QuantumRegister if quantum else ClassicalRegister)(width, name)
+        self.circuit.add_register(register)
+        if not quantum:
+            self.owners |= dict.fromkeys(register, register)
+        return register
+
+    def unnamed_bit(self, key: Any, create: bool = True) -> Clbit:
+        """A bit for an outcome that the program does not store. These follow all declared bits."""
+        if key not in self._unnamed:
+            if not create:
+                raise InputError(f"no earlier measure_ff has the key {brief(key)}")
+            _check_width(len(self._unnamed) + 1, MAX_CLBITS, "classical bits")
+            self._unnamed[key] = Clbit()
+        return self._unnamed[key]
+
+    def finish(self) -> QuantumCircuit:
+        """The empty circuit, with a layout if its qubits are physical."""
+        self.circuit.add_bits(list(self._unnamed.values()))
+        if self._physical:
+            mark_physical(self.circuit)
+        return self.circuit
+
+
+def mark_physical(circuit: QuantumCircuit) -> None:
+    """Give a circuit the layout which says that each qubit's index is its physical place."""
+    places = {qubit: index for index, qubit in enumerate(circuit.qubits)}
+    circuit._layout = TranspileLayout(Layout(places), places)
+
+
+def _check_width(width: int, limit: int, what: str) -> None:
+    if width > limit:
+        raise InputError(f"the circuit is over the limit of {limit:,} {what}")
