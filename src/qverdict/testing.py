@@ -47,11 +47,18 @@ def assert_no_bug(
         AssertionError: The run shows a bug, or is flagged under `strict`.
         InputError: The input is unusable.
     """
+    from qverdict.results import Diagnosis
+
     __tracebackhide__ = True
     defaults, record = _watchers[-1] if _watchers else ({}, None)
     settings = {**defaults, **options}
     strict_by_default = settings.pop("strict", False)
-    diagnosis = _diagnose(circuit, counts, settings)
+    if not isinstance(circuit, Diagnosis):
+        diagnosis = _diagnose(circuit, counts, settings)
+    elif counts is None and not options:
+        diagnosis = circuit
+    else:
+        raise InputError("the diagnosis is already made, so pass other arguments to diagnose")
     if record is not None:
         record(diagnosis)
     if diagnosis.verdict == "SOFTWARE_BUG":
@@ -75,11 +82,6 @@ def watched(defaults: Mapping[str, Any], record: Callable[[Diagnosis], None]) ->
 
 
 def _diagnose(circuit: Any, counts: Any, options: dict[str, Any]) -> Diagnosis:
-    from qverdict.results import Diagnosis
-
-    if isinstance(circuit, Diagnosis):
-        return circuit
-
     from qverdict.attribution.batch import diagnose_run
     from qverdict.inputs.runs import Run, is_run_source, load_runs
 

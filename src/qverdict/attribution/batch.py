@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import io
 import math
 import pickle
@@ -37,6 +38,8 @@ _TASK_RUNS = 8  # Where no run has been timed.
 
 def diagnose_run(run: Run, **options: Any) -> Diagnosis:
     """Diagnose one `Run`. Options are those of `diagnose`, and win over what the run states."""
+    if run.error is not None:
+        raise InputError(run.error)
     settings = {"expected": run.expected, "device": run.device, "layout": run.layout}
     settings |= {name: value for name, value in options.items() if value is not None}
     if (measured := run.estimates) is None:
@@ -92,6 +95,7 @@ def diagnose_each(
     options: dict[str, Any],
 ) -> Iterator[Result]:
     """The results of `diagnose_many`, each as soon as it and those before it are known."""
+    inspect.signature(diagnose).bind(None, None, **options)  # Or a typo would fail every run.
     if workers is not None:
         worker_count(workers)
     if options.get("device") is not None:

@@ -72,9 +72,8 @@ def diagnose(
 
     Exit status: 0 noise, 1 bug, 2 unusable input, 3 uncertain, 4 internal error.
     """
-    intent = options.read_expected(expected)
     settings = {
-        "expected": intent,
+        "expected": expected,
         "device": device,
         "layout": options.read_layout(layout),
         "method": method,
@@ -82,7 +81,7 @@ def diagnose(
         "probes": probes,
         "seed": seed,
     }
-    named = [Path(each) for each in (intent, device, model) if isinstance(each, str | Path)]
+    named = [Path(each) for each in (expected, device, model) if each]
     output.check_destinations([report, csv], [*paths, *named])
 
     from qverdict.attribution.batch import diagnose_each

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated
@@ -37,14 +36,3 @@ def read_layout(text: str | None) -> list[int] | None:
     if not re.fullmatch(r"[0-9]{1,9}([ ,]+[0-9]{1,9})*", listed := text.strip("[](), ")):
         raise InputError(f"--layout takes qubit numbers such as 3,4,5, not {text!r}")
     return [int(place) for place in re.split("[ ,]+", listed)]
-
-
-def read_expected(text: str | None) -> set[str] | Path | None:
-    """The bit strings or the path in `--expected`."""
-    if text is None:
-        return None
-    if re.fullmatch(r"[ ,]*[01][01 ,]*", text):
-        return {answer.strip() for answer in text.split(",") if answer.strip()}
-    if not os.path.isfile(text):  # noqa: PTH113 (Path raises on a name too long for a file.)
-        raise InputError(f"--expected takes a file or bit strings such as 00,11, not {text!r}")
-    return Path(text)
