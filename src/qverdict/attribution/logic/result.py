@@ -1,0 +1,45 @@
+"""What the logic check returns, and how close counts as equal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from qverdict.results import Finding
+
+# Distances are sqrt(1 - fidelity), so an angle error of t radians makes at most t / 2. This one
+# forgives 3.14 for pi and a compiler's rounding, and is a fifteenth of a 5-degree error.
+TOLERANCE = 3e-3
+
+
+@dataclass(frozen=True)
+class LogicResult:
+    """The circuit's ideal behaviour, compared with `expected`.
+
+    Attributes:
+        status: `cleared`, `mismatch`, `inconclusive` (tested, with no clear answer) or `untested`
+            (no `expected`, or out of reach).
+        summary: The reason, in a sentence or two.
+        findings: For a mismatch, `logic_mismatch` and then any cause that was recognised.
+    """
+
+    status: Literal["cleared", "mismatch", "inconclusive", "untested"]
+    summary: str
+    findings: tuple[Finding, ...] = ()
+
+
+class OutOfReachError(Exception):
+    """No exact method applies. The message is the reason."""
+
+
+def mismatch(
+    summary: str,
+    advice: str = "",
+    qubits: Iterable[int] = (),
+    instruction: int | None = None,
+    causes: Iterable[Finding] = (),
+) -> LogicResult:
+    """A mismatch, with its place and causes."""
+    first = Finding("logic_mismatch", f"{summary} {advice}".strip(), tuple(qubits), instruction)
+    return LogicResult("mismatch", summary, (first, *causes))
