@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "Preparation": "task",
     "coherent_accuracy": "coherent.accuracy",
+    "concept_circuit": "coherent.protocol",
+    "fit_circuit_visibility": "coherent.accuracy",
     "measure_first_accuracy": "learners",
     "copies_to_match": "scaling",
     "cheapest": "scaling",

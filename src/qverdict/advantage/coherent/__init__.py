@@ -1,0 +1,1 @@
+"""The coherent learner: its circuit on a device, and the accuracy of one shot."""
