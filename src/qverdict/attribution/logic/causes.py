@@ -109,7 +109,7 @@ def listed(items: Sequence[object], most: int = 8) -> str:
 def differing_bits(ours: Floats, theirs: Floats, slack: float) -> list[int]:
     """The few bits whose own probability differs most, or else whose correlations do."""
     gaps = np.abs(ours - theirs)
-    scores = gaps.diagonal() if gaps.diagonal().max() > slack else gaps.sum(axis=1)
+    scores = gaps.diagonal() if gaps.diagonal().max() > gaps.max() / 3 else gaps.sum(axis=1)
     ranked = np.argsort(-scores, kind="stable")[:3].tolist()
     return [bit for bit in ranked if scores[bit] > max(scores.max() / 2, slack)]
 

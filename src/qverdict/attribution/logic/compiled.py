@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -43,10 +44,10 @@ def final_places(circuit: QuantumCircuit) -> tuple[int, ...] | None:
         return None
 
 
-def without_end_phases(gates: Gates, measured: Iterable[int]) -> list[Gates]:
+def without_end_phases(gates: Gates, measured: Sequence[int]) -> list[Gates]:
     """The forms that a compiler's removal of diagonal gates before measurements can leave."""
-    ops, forms = list(opened(gates.ops)), []
-    for layers in (1, 2, len(ops)):
+    forms: dict[tuple[int, int], Gates] = {}
+    for ops, layers in product((gates.ops, tuple(opened(gates.ops))), (1, 2, len(gates.ops))):
         depth = dict.fromkeys(measured, 0)  # Gates removed on each wire that is still exposed.
         kept = []
         for op in reversed(ops):
@@ -60,9 +61,23 @@ def without_end_phases(gates: Gates, measured: Iterable[int]) -> list[Gates]:
             else:
                 depth.update(dict.fromkeys(op.qubits, layers))
             kept.append(op)
-        if len(kept) < len(forms[-1].ops if forms else ops):
-            forms.append(Gates(tuple(kept[::-1]), gates.reads, gates.moved))
-    return forms
+        if len(kept) < len(ops):
+            forms[len(ops), len(kept)] = Gates(tuple(kept[::-1]), gates.reads, gates.moved)
+    return list(forms.values())
+
+
+def ending_in_blocks(circuit: QuantumCircuit) -> frozenset[int]:
+    """Qubits whose last gate a compiler first opens into native ones, and may shorten by a phase."""
+    qubits: set[int] = set()
+    for item in circuit.data:
+        on = {circuit.find_bit(qubit).index for qubit in item.qubits}
+        if item.name == "swap":
+            qubits ^= on if len(qubits & on) == 1 else set()
+        elif item.is_standard_gate() and len(on) <= 2:
+            qubits -= on
+        elif not item.is_directive():
+            qubits |= on
+    return frozenset(qubits)
 
 
 def _is_diagonal(op: Op) -> bool:

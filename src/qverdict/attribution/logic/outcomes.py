@@ -57,7 +57,7 @@ def check_distribution(
         ]
         return bool(excess[0] + max(excess[1:]) <= TOLERANCE**2)
 
-    if agrees(output, 0.0 if exact else unit):
+    if agrees(output, 5e-4 if exact else unit):
         return LogicResult("cleared", "The circuit's ideal output is the expected distribution.")
     found, other, rival = _listed_and_rival(output, expected.bits, seed)
     worst = int(np.argmax(np.abs(found - wanted)))

@@ -102,11 +102,23 @@ def ideal_output(program: Program, clbits: Sequence[int]) -> Output:
 
 def read_output(gates: Gates, clbits: Sequence[int]) -> Output:
     """As `ideal_output`, for a program that is already rewritten."""
+    wires = gates.reading(clbits)
+    if len(support(light_cone(gates.ops, wires), wires)) > QUICK_WIDTH:
+        from qverdict.attribution.logic.stabilizers import clifford_output
+
+        if found := clifford_output(gates, clbits):
+            return found
     return wire_output(gates.unrouted.ops, gates.unrouted.reading(clbits))
 
 
+def qubit_output(gates: Gates, qubits: Sequence[int]) -> Output:
+    """The distribution that measuring these qubits at the end would give."""
+    reads = dict(enumerate(gates.holding(qubits)))
+    return read_output(Gates(gates.ops, reads, {}), list(reads))
+
+
 def wire_output(ops: Sequence[Op], wires: Sequence[int]) -> Output:
-    """The distribution of these wires after the gates, by the cheapest exact method."""
+    """The distribution of these wires after the gates, from a state vector or a chain."""
     cone = light_cone(ops, wires)
     width = len(support(cone, wires))
     distinct = len(set(wires)) == len(wires)

@@ -100,14 +100,14 @@ def defer(program: Program) -> Gates:
 
 def _before_readout(program: Program) -> list[Op]:
     """The operations, without timing and without what follows its qubits' last measurements."""
-    last = {op.qubits[0]: at for at, op in enumerate(program.ops) if op.name == "measure"}
-    end = len(program.ops)
-    return [
-        op
-        for at, op in enumerate(program.ops)
-        if op.name not in ("barrier", "delay")
-        and (not op.qubits or any(last.get(qubit, end) >= at for qubit in op.qubits))
-    ]
+    done = {op.qubits[0] for op in program.ops if op.name == "measure"}
+    kept = []
+    for op in reversed(program.ops):
+        matters = op.clbit is not None or not done.issuperset(op.qubits)
+        if matters and op.name not in ("barrier", "delay"):
+            done.difference_update(op.qubits)
+            kept.append(op)
+    return kept[::-1]
 
 
 def _controlled(op: Op, matrix: Complexes, wires: tuple[int, ...], reads: Mapping[int, int]) -> Op:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -24,6 +24,7 @@ from qverdict.attribution.logic.causes import (
     written_difference,
 )
 from qverdict.attribution.logic.compiled import (
+    ending_in_blocks,
     entangling,
     excuse_approximation,
     final_places,
@@ -36,6 +37,7 @@ from qverdict.attribution.logic.outputs import (
     dense_fits,
     distance,
     moments,
+    qubit_output,
     wire_output,
 )
 from qverdict.attribution.logic.references import locate
@@ -72,6 +74,7 @@ class Target:
     given: Complexes | None = None
     gates: Gates | None = None
     qubits: tuple[int, ...] = ()
+    in_blocks: frozenset[int] = frozenset()
 
     @cached_property
     def amplitudes(self) -> Complexes | None:
@@ -90,7 +93,7 @@ class Target:
 def reference_target(reference: QuantumCircuit, intended: Program) -> Target:
     """The state that a circuit without measurements prepares."""
     qubits = final_places(reference) or tuple(range(reference.num_qubits))
-    return Target(len(qubits), None, defer(intended), qubits)
+    return Target(len(qubits), None, defer(intended), qubits, ending_in_blocks(reference))
 
 
 def check_state(
@@ -132,7 +135,7 @@ def check_state(
     qubits = choices[distances.index(apart)]
     if compiled and target.gates:
         forms = without_end_phases(target.gates, _ends(target, qubits, loose))
-        shed = [Target(target.width, None, form, target.qubits) for form in forms]
+        shed = [replace(target, gates=form) for form in forms]
         nearest = min([apart] + [state_distance(ours, qubits, each) for each in shed])
         if excused := excuse_approximation(ours, target.gates, nearest):
             return excused
@@ -214,20 +217,23 @@ def state_distance(ours: Gates, qubits: Sequence[int], target: Target) -> float:
     if tuple(qubits) == target.qubits and support(theirs.ops) <= set(qubits):
         ends = without_common_end(ours.ops, theirs.ops)
         ours, theirs = (Gates(tuple(ops), {}, {}) for ops in ends)
-    ours, theirs = ours.unrouted, theirs.unrouted
-    held = ours.holding(qubits)
-    wires = dict(zip(theirs.holding(target.qubits), held, strict=True))
-    wires = match_wires(ours.ops, theirs.ops, wires)
-    if not align(ours.ops, theirs.ops, wires).differing(kept=wires.values()):
+    first, second = ours.unrouted, theirs.unrouted
+    known = dict(zip(second.holding(target.qubits), first.holding(qubits), strict=True))
+    alignment = align(first.ops, second.ops, match_wires(first.ops, second.ops, known))
+    if not alignment.differing(kept=known.values()):
         return 0.0
     # Undoing the reference leaves these qubits all in 0 with the probability that is the fidelity.
-    spare = {wire: 3 * SPARE + wire for wire, own in wires.items() if own not in held}
-    mirror = Gates((*ours.ops, *inverse(theirs.ops, wires | spare)), {}, {}).unrouted
-    held = mirror.holding(held)
+    rename = {wire: 3 * SPARE + wire for wire in support(theirs.ops)}
+    rename.update(zip(target.qubits, qubits, strict=True))
+    mirror = Gates((*ours.ops, *inverse(theirs.ops, rename)), {}, {})
     try:
-        output = wire_output(mirror.ops, held)
-        return _distance_at(math.exp(output.log_probability(np.zeros((1, len(held)), np.uint8))[0]))
+        output = qubit_output(mirror, qubits)
+        return _distance_at(
+            math.exp(output.log_probability(np.zeros((1, len(qubits)), np.uint8))[0])
+        )
     except OutOfReachError:
+        mirror = mirror.unrouted
+        held = mirror.holding(qubits)
         near = [w for w in held if len(support(light_cone(mirror.ops, [w]))) <= QUICK_WIDTH + 4]
         one = np.ones((1, 1), dtype=np.uint8)
         flips = [math.exp(wire_output(mirror.ops, [w]).log_probability(one)[0]) for w in near]
@@ -254,27 +260,33 @@ def _differs_in_phases_alone(
         overlaps = products.reshape(*(2,) * len(qubits), -1).sum(axis=fixed)
         return _distance_at(np.linalg.norm(overlaps, axis=-1).sum() ** 2) <= TOLERANCE
     assert target.gates is not None
-    first, second = ours.unrouted, target.gates.unrouted
-    found = wire_output(first.ops, first.holding(qubits))
-    wanted_output = wire_output(second.ops, second.holding(target.qubits))
-    return distance(found, wanted_output, seed) <= TOLERANCE
+    outputs = qubit_output(ours, qubits), qubit_output(target.gates, target.qubits)
+    return distance(*outputs, seed) <= TOLERANCE
 
 
 def _excuse_phases(
     ours: Gates, qubits: Sequence[int], target: Target, loose: set[int], seed: int
 ) -> LogicResult | None:
     forms = without_end_phases(target.gates, _ends(target, qubits, loose)) if target.gates else []
-    for form in forms:
+    ragged = loose.intersection(
+        qubit for qubit, own in zip(qubits, target.qubits, strict=False) if own in target.in_blocks
+    )
+    for shed in [target, *(replace(target, gates=form) for form in forms)]:
         with suppress(OutOfReachError):
-            shed = Target(target.width, None, form, target.qubits)
-            if state_distance(ours, qubits, shed) <= TOLERANCE:
+            if (
+                ragged
+                and shed.amplitudes is not None
+                and _differs_in_phases_alone(ours, qubits, shed, ragged, seed)
+            ):
+                return _END_PHASES
+            if shed is not target and state_distance(ours, qubits, shed) <= TOLERANCE:
                 return _END_PHASES
     if not _differs_in_phases_alone(ours, qubits, target, loose, seed):
         return None
     if target.gates is None:
         return _END_PHASES
     blocks = [len(entangling(gates.unrouted.ops)) for gates in (ours, target.gates)]
-    if not forms and blocks[0] == blocks[1]:
+    if not forms and not ragged and blocks[0] == blocks[1]:
         return None  # The circuit follows a reference that has no end phases to lose.
     return LogicResult(
         "inconclusive",
@@ -295,9 +307,13 @@ def _other_placement(
     """Other qubits that hold the state: `()` if there are none, `None` if that is not known."""
 
     def holds(qubits: Sequence[int]) -> bool:
-        if loose and target.amplitudes is not None:
+        if qubits in tried:
+            return False
+        if loose and target.gates is None:
             return _differs_in_phases_alone(ours, qubits, target, loose, seed)
-        return state_distance(ours, qubits, target) <= TOLERANCE
+        if state_distance(ours, qubits, target) <= TOLERANCE:
+            return True
+        return bool(loose and not tried and _excuse_phases(ours, qubits, target, loose, seed))
 
     with suppress(OutOfReachError):
         if tried and holds(tried[0][::-1]):
@@ -305,8 +321,8 @@ def _other_placement(
         if (wanted := target.amplitudes) is None or not loose:
             return None
         idle = [-1 - k for k in range(target.width - program.width)]
-        pool, gates = [*program.qubits, *idle], ours.unrouted
-        found = moments(wire_output(gates.ops, gates.holding(pool)), seed)
+        pool = [*program.qubits, *idle]
+        found = moments(qubit_output(ours, pool), seed)
         orders = matching_orders(found, moments(Table(np.abs(wanted) ** 2), seed), 0.04)
         for order in islice(orders, MOST_ORDERS):
             if holds(qubits := tuple(pool[k] for k in order)):
