@@ -25,11 +25,12 @@ def pauli_basis(width: int) -> Complexes:
 
 
 def transfer_matrix(unitary: Complexes) -> Floats:
-    """The Pauli transfer matrix of a gate: `R[i, j] = Tr(P_i U P_j U^dagger) / d`."""
-    size = len(unitary)
-    basis = pauli_basis(size.bit_length() - 1)
-    images = (unitary @ basis @ unitary.conj().T).reshape(size**2, -1)
-    matrix: Floats = (basis.reshape(size**2, -1).conj() @ images.T).real / size
+    """The Pauli transfer matrix of a gate, or of a stack: `R[i, j] = Tr(P_i U P_j U^dagger) / d`."""
+    size = unitary.shape[-1]
+    basis = pauli_basis(size.bit_length() - 1).reshape(size**2, -1)
+    doubled = unitary[..., :, None, :, None] * unitary.conj()[..., None, :, None, :]
+    superoperator = doubled.reshape(*unitary.shape[:-2], size**2, size**2)
+    matrix: Floats = (basis.conj() @ superoperator @ basis.T).real / size
     return matrix
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from qverdict.arrays import Complexes
+import numpy as np
+
+from qverdict.arrays import Array, Complexes
 
 
 class Condition(NamedTuple):
@@ -19,6 +22,19 @@ class Condition(NamedTuple):
     def holds(self, value: int) -> bool:
         """Whether the condition is met when `clbits` spell `value`."""
         return (value in self.values) != self.negated
+
+
+def condition_table(conditions: Sequence[Condition]) -> tuple[tuple[int, ...], Array]:
+    """The bits that conditions read, and whether all hold for each value (first bit lowest)."""
+    clbits = tuple(sorted({clbit for condition in conditions for clbit in condition.clbits}))
+    values = np.arange(2 ** len(clbits))
+    holds = np.ones(len(values), dtype=bool)
+    for condition in conditions:
+        read = np.zeros_like(values)
+        for place, clbit in enumerate(condition.clbits):
+            read |= (values >> clbits.index(clbit) & 1) << place
+        holds &= np.isin(read, list(condition.values)) != condition.negated
+    return clbits, holds
 
 
 class Op(NamedTuple):

@@ -1,5 +1,6 @@
 """Index arithmetic on vectors of `2**width` entries, whose bit `k` belongs to axis `k`."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -37,6 +38,28 @@ def apply(matrix: Array, axes: tuple[int, ...], vector: Array) -> Array:
     result = np.empty_like(vector)
     result[index] = vector[index] @ matrix.T
     return result
+
+
+def fuse(supports: Sequence[Sequence[int]], limit: int) -> list[tuple[tuple[int, ...], list[int]]]:
+    """Group operations into blocks on at most `limit` axes, keeping their order on each axis.
+
+    Returns:
+        Each block's axes and the indices of its operations, in an order in which they can run.
+    """
+    blocks: list[tuple[set[int], list[int]]] = []
+    latest: dict[int, int] = {}
+    for index, support in enumerate(supports):
+        earliest = max(latest.get(axis, 0) for axis in support)
+        for number in (earliest, len(blocks) - 1):
+            if blocks and len(blocks[number][0].union(support)) <= limit:
+                break
+        else:
+            number = len(blocks)
+            blocks.append((set(), []))
+        blocks[number][0].update(support)
+        blocks[number][1].append(index)
+        latest.update(dict.fromkeys(support, number))
+    return [(tuple(sorted(axes)), members) for axes, members in blocks]
 
 
 @lru_cache(maxsize=16)
