@@ -39,7 +39,8 @@ def reading(what: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{what}: {error}") from error
+        inside = str(error).startswith(f"{what}{os.sep}")
+        raise InputError(str(error) if inside else f"{what}: {error}") from error
     except OSError as error:
         raise InputError(f"{what}: {error.strerror or error}") from error
     except RecursionError as error:
@@ -103,3 +104,12 @@ def table_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} is not a row of a table ({error})") from error
+
+
+def tables(text: str) -> Iterator[list[tuple[int, list[str]]]]:
+    """The rows of a table under each separator that it may have, the most used first."""
+    sample = text[:100_000].splitlines()
+    lines = {separator: sum(separator in line for line in sample) for separator in "\t;,|"}
+    for separator in sorted(lines, key=lines.__getitem__, reverse=True):
+        if lines[separator]:
+            yield list(table_rows(text, separator))

@@ -51,6 +51,7 @@ def calibrated_device(
     qubits: Mapping[int, Readings],
     couplers: Mapping[tuple[int, int], Readings],
     *,
+    any_pair: Readings | None = None,
     basis_gates: Sequence[str] | None = None,
     shot_time: float | None = None,
     dt: float | None = None,
@@ -62,6 +63,7 @@ def calibrated_device(
         family: The generic device that supplies what the source does not report at all.
         qubits: Readings by physical index.
         couplers: Readings by `(control, target)`.
+        any_pair: Readings that the source gives once, for all pairs.
         basis_gates: The native gates, if they are not the family's.
         shot_time: See `Device`.
         dt: See `Device`.
@@ -84,7 +86,8 @@ def calibrated_device(
 
     qubit = _qubit(family.typical_qubit, _medians(good_qubits.values(), _QUBIT_RANGES), False)
     pair_medians: Readings = _medians(good_pairs.values(), _COUPLER_RANGES)
-    coupler = replace(family.typical_coupler, **pair_medians)
+    stated: Readings = _usable(any_pair or {}, _COUPLER_RANGES)
+    coupler = replace(family.typical_coupler, **(stated | pair_medians))
     clean_qubits = {
         index: _qubit(qubit, good, _suspect(listed[index], good, _QUBIT_RANGES))
         for index, good in good_qubits.items()

@@ -1,10 +1,110 @@
-"""Files of counts."""
+"""Files of outcomes: plain counts, and vendors' results that come without a circuit."""
 
-from typing import Any
+from __future__ import annotations
 
-from qverdict.files import read_json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qverdict.devices.calibration import number
+from qverdict.errors import InputError
+from qverdict.files import brief, decode, looks_like_json, parse_json, read_bytes
+from qverdict.inputs.outcomes import from_numbers, last_measurements, read_weights, tally
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+_WRAPPERS = ("counts", "histogram", "probabilities", "memory", "results", "result", "data")
 
 
-def read_counts_file(path: Any, circuit: Any) -> Any:
-    """The counts in a file."""
-    return read_json(path)
+def read_counts_file(path: str | os.PathLike[str]) -> Any:
+    """The document or table in a file."""
+    data = read_bytes(path)
+    if data.startswith((b"PK\3\4", b"QISKIT", b"\x80", b"\x93NUMPY")):
+        raise InputError(
+            "counts must be JSON or CSV, and this is an archive, a workbook, a circuit or a pickle"
+        )
+    return parse_outcomes(decode(data))
+
+
+def parse_outcomes(text: str) -> Any:
+    """The value of JSON, a printed Python dictionary or a table."""
+    if re.match(r"\s*[\[{]\s*'", text):
+        text = text.replace("'", '"')
+    if looks_like_json(text):
+        return parse_json(text, _without_repeats)
+    if re.search(r"\bOPENQASM\s+[0-9]", text):
+        raise InputError("it holds a circuit, not counts. The circuit comes first")
+    from qverdict.inputs.count_tables import parse_table
+
+    return parse_table(text)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise InputError(f"{brief(repeated)} is listed twice")
+    return mapping
+
+
+def outcomes_in(document: Mapping[Any, Any], circuit: QuantumCircuit) -> Any:
+    """The outcomes in a vendor's result or under a key such as `counts`, or the mapping itself."""
+    if "measuredQubits" in document:
+        from qverdict.inputs.braket import braket_counts
+
+        return braket_counts(document, circuit)
+    from qverdict.inputs.ibm_results import is_ibm_result, only_outcomes
+
+    if is_ibm_result(document):
+        document = only_outcomes(document)
+    shots, ionq = None, False
+    registers = {register.name for register in circuit.cregs}
+    while isinstance(document, Mapping) and not registers.issuperset(document):
+        named = {key.lower(): value for key, value in document.items() if isinstance(key, str)}
+        if isinstance(named.get("shots"), int | float | str):
+            shots = named["shots"]
+        ionq |= bool(re.match("qpu|ionq", str(named.get("target", named.get("backend")))))
+        key = next((k for k in _WRAPPERS if isinstance(named.get(k), Mapping | list)), None)
+        if key is None:
+            break
+        document = named[key]
+        if key in ("histogram", "probabilities") and isinstance(document, Mapping) and document:
+            return _histogram(document, shots, ionq, circuit)
+    return document
+
+
+def _histogram(values: Mapping[Any, Any], shots: Any, ionq: bool, circuit: QuantumCircuit) -> Any:
+    if "registers" in values:
+        raise InputError(
+            "IonQ's results by register do not state their bit order. Give the histogram with "
+            "integer keys (ionq.result.histogram.json.v1), or the SDK's counts"
+        )
+    if shots is not None and abs(sum(map(number, values.values())) - 1) < 0.02:
+        values = counts_from_probabilities(values, shots)
+    keys = list(values)
+    decimal = all(isinstance(key, str) and re.fullmatch("0|[1-9][0-9]*", key) for key in keys)
+    if not decimal or not (ionq or len(set(map(len, keys))) > 1 or "".join(keys).strip("01")):
+        return values
+    # IonQ measures every qubit, and qubit k is worth 2**k whatever bit the circuit stores it in.
+    bits = from_numbers([int(key) for key in keys], circuit.num_qubits)
+    if not (measured := last_measurements(circuit)):
+        raise InputError("the circuit has no measurements")
+    return tally(bits[:, list(measured)], list(measured.values()), read_weights(values))
+
+
+def counts_from_probabilities(probabilities: Mapping[Any, Any], shots: Any) -> dict[Any, int]:
+    """The counts that a number of shots gave, from their relative frequencies."""
+    total = number(shots)
+    if not (total >= 1 and total.is_integer()):
+        raise InputError(f"the number of shots must be whole and positive, not {brief(shots)}")
+    exact = np.array([number(value) for value in probabilities.values()]) * total
+    if not (np.isfinite(exact) & (exact >= 0)).all():
+        raise InputError("a probability is negative or no number. Give the unmitigated result")
+    counts = exact.round()
+    if abs(counts - exact).sum() > 0.05 * total + 1 or abs(counts.sum() - total) > 0.05 * total + 1:
+        raise InputError(f"these probabilities are not the frequencies of {total:.0f} shots")
+    return dict(zip(probabilities, map(int, counts), strict=True))

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from numbers import Real
+import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qverdict.arrays import Bits, Ints
 from qverdict.errors import InputError
-from qverdict.files import brief, is_path, reading
+from qverdict.files import is_path, reading
+from qverdict.inputs.count_files import outcomes_in, read_counts_file
 from qverdict.inputs.model import Counts
 from qverdict.inputs.outcomes import (
     Clbits,
@@ -19,15 +20,15 @@ from qverdict.inputs.outcomes import (
     as_numbers,
     from_numbers,
     from_packed,
+    from_rows,
     from_strings,
-    merged,
     read_outcomes,
+    read_weights,
+    tally,
 )
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
-
-MAX_SHOTS = 10**15
 
 
 def load_counts(source: Any, circuit: QuantumCircuit) -> Counts:
@@ -47,9 +48,9 @@ def load_counts(source: Any, circuit: QuantumCircuit) -> Counts:
         if not circuit.num_clbits:
             raise InputError("the circuit has no measurements, so it cannot have given them")
         if is_path(source):
-            from qverdict.inputs.count_files import read_counts_file
-
-            source = read_counts_file(source, circuit)
+            source = read_counts_file(source)
+        if isinstance(source, Mapping) and not _is_plain(source):
+            source = outcomes_in(source, circuit)
         if isinstance(source, Counts):
             if source.clbits[-1] >= circuit.num_clbits:
                 raise InputError(f"they report bit {source.clbits[-1]}, which the circuit lacks")
@@ -57,15 +58,9 @@ def load_counts(source: Any, circuit: QuantumCircuit) -> Counts:
         return _read(source, circuit)
 
 
-def tally(bits: Bits, clbits: Sequence[int], weights: Ints | None = None) -> Counts:
-    """Counts from rows of bits, each of one shot unless `weights` says otherwise."""
-    if weights is None:
-        weights = np.ones(len(bits), np.int64)
-    elif not weights.all():
-        bits, weights = bits[weights > 0], weights[weights > 0]
-    if not len(bits):
-        raise InputError("there are no shots")
-    return Counts(*merged(bits, weights, clbits))
+def _is_plain(source: Mapping[Any, Any]) -> bool:
+    """Whether the first key is an outcome, rather than a register or a document's entry."""
+    return not re.match(r"\s*[^\s0-9]", str(next(iter(source), "")))
 
 
 def _read(source: Any, circuit: QuantumCircuit) -> Counts:
@@ -113,6 +108,9 @@ def _rows(source: Any, registers: Registers) -> tuple[Bits, Clbits, Ints | None]
     if not len(source):
         raise InputError("there are no shots")
     if not isinstance(source, Mapping):
+        if np.ndim(source[0]) == 1 and "converted_from" in registers.metadata:
+            bits = from_rows(source)[:, ::-1]
+            return bits, registers.of_width(bits.shape[1]), None
         if isinstance(source[0], Mapping):
             if len(source) > 1:
                 raise InputError(f"they list {len(source)} circuits' outcomes. Pass one of them")
@@ -122,7 +120,7 @@ def _rows(source: Any, registers: Registers) -> tuple[Bits, Clbits, Ints | None]
     first = next(iter(source.values()))
     if _is_bit_array(first) or isinstance(first, Mapping | list | tuple) or np.ndim(first):
         return _by_register(source, registers)
-    return *read_outcomes(list(source), registers), _weights(source)
+    return *read_outcomes(list(source), registers), read_weights(source)
 
 
 def _by_register(
@@ -137,7 +135,7 @@ def _by_register(
                     "separate counts of each register do not say which outcomes came together. "
                     "Give the Sampler's pub result, or each register's list of shots"
                 )
-            shots, weights = list(shots), _weights(shots)
+            shots, weights = list(shots), read_weights(shots)
         width = len(registers.named[name])
         columns.append(bits := _shots(shots, width))
         if bits.shape[1] != width:
@@ -157,37 +155,10 @@ def _shots(shots: Any, width: int) -> Bits:
     if _is_bit_array(shots):
         if (sets := math.prod(shots.array.shape[:-2])) != 1:
             raise InputError(
-                f"they hold the shots of {sets} sets of parameters. Pass one, with its bound circuit"
+                f"they are of {sets} sets of parameters. Pass one set, with its bound circuit"
             )
         return from_packed(shots.array.reshape(shots.array.shape[-2:]), shots.num_bits)
     if not len(shots):
         raise InputError("there are no shots")
     numbers = as_numbers(shots)
     return from_strings(shots) if numbers is None else from_numbers(numbers, width)
-
-
-def _weights(counts: Mapping[Any, Any]) -> Ints:
-    values = list(counts.values())
-    if set(map(type, values)) != {int} or min(values) < 0:
-        values = [value.item() if hasattr(value, "item") else value for value in values]
-        for key, value in zip(counts, values, strict=True):
-            if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value < math.inf:  # type: ignore[operator]
-                raise InputError(
-                    f"the count of {brief(key)} must be a whole number, not negative, "
-                    f"but it is {brief(value)}"
-                )
-        if abs(sum(values) - 1) < 0.02 and any(isinstance(value, float) for value in values):
-            raise InputError(
-                "these are probabilities, and a verdict depends on the number of shots. Multiply "
-                'each by the shots, or save them as {"shots": 1000, "probabilities": {...}}'
-            )
-        for key, value in zip(counts, values, strict=True):
-            if abs(value - round(value)) > 1e-6:
-                raise InputError(
-                    f"the count of {brief(key)} must be a whole number, but it is {value}. "
-                    "Give the raw counts, before any mitigation"
-                )
-        values = [round(value) for value in values]
-    if sum(values) > MAX_SHOTS:
-        raise InputError(f"there are over {MAX_SHOTS:.0e} shots")
-    return np.array(values, np.int64)

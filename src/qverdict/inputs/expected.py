@@ -68,7 +68,8 @@ def _from_file(path: Path) -> Any:
     text = "" if data.startswith(b"QISKIT") else decode(data)
     if not text or path.suffix.lower().startswith(".qasm") or is_circuit(text):
         return parse_circuit(data)
-    return parse_outcomes(text)
+    value = parse_outcomes(text)
+    return value.get("probabilities", value) if isinstance(value, Mapping) else value
 
 
 def _interpret(value: Any, registers: Registers) -> Expected:
@@ -88,21 +89,22 @@ def _interpret(value: Any, registers: Registers) -> Expected:
     if not len(value):
         raise InputError("it names no outcome")
     if isinstance(value, np.ndarray) and value.dtype.kind in "iufc":
-        return _state(value)
+        return _state(value, registers)
     answers = list(value)
     if all(isinstance(answer, str) for answer in answers):
         bits, clbits = read_outcomes(answers, registers)
         bits, _, clbits = merged(bits, np.ones(len(bits)), clbits)
         return ExpectedAnswers(bits, clbits)
     if any(isinstance(each, float | complex) for each in answers):
-        return _state(answers)
+        return _state(answers, registers)
     raise InputError(
         f"{brief(value)} could be answers or amplitudes. Write answers as strings of bits, and a "
         "state as a Statevector"
     )
 
 
-def _state(values: Any) -> ExpectedState:
+def _state(values: Any, registers: Registers | None = None) -> ExpectedState:
+    """A state. Bare amplitudes that go with another library's circuit are in its order."""
     amplitudes = np.squeeze(np.asarray(values, dtype=complex))
     if amplitudes.ndim != 1 or amplitudes.size.bit_count() != 1:
         raise InputError(f"a state needs 2**n amplitudes, but the shape is {amplitudes.shape}")
@@ -112,6 +114,8 @@ def _state(values: Any) -> ExpectedState:
             f"a state must have norm 1, not {norm:.3g}. Give probabilities as a mapping from "
             "outcomes instead"
         )
+    if registers and "converted_from" in registers.metadata:
+        amplitudes = amplitudes.reshape([2] * (amplitudes.size.bit_length() - 1)).T.ravel()
     return ExpectedState(amplitudes / norm)
 
 

@@ -13,34 +13,15 @@ from qverdict.files import read_json, reading
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.model import Counts, ExpectedCircuit, Run
-from qverdict.inputs.outcomes import Registers
-
-_PARTS = {
-    "circuit": (".qasm", ".qpy"),
-    "counts": (".json", ".csv"),
-    "intended": (".qasm", ".qpy"),
-    "calibration": (".json", ".csv"),
-    "run": (".json",),
-}
-
-
-def folder_parts(folder: Path) -> dict[str, Path]:
-    """The files of a run that a folder holds, by their names without a suffix."""
-    files = {file.name.lower(): file for file in folder.iterdir()}
-    return {
-        part: files[part + suffix]
-        for part, suffixes in _PARTS.items()
-        for suffix in reversed(suffixes)
-        if part + suffix in files
-    }
+from qverdict.inputs.outcomes import Registers, tally
+from qverdict.inputs.sources import folder_parts
 
 
 def read_folder(folder: Path) -> Run:
     """The run in a folder."""
     parts = folder_parts(folder)
-    for part in ("circuit", "counts"):
-        if part not in parts:
-            raise InputError(f"{folder}: a run folder needs {part}{_PARTS[part][0]}")
+    if missing := [n for n in ("circuit.qasm", "counts.json") if n.split(".")[0] not in parts]:
+        raise InputError(f"it holds no job file, and a run folder needs {' and '.join(missing)}")
     backend, listed = None, None
     if "run" in parts:
         with reading(parts["run"]):
@@ -61,8 +42,6 @@ def read_folder(folder: Path) -> Run:
 
 def _counts_over(listed: Any, parts: dict[str, Path], circuit: QuantumCircuit) -> Counts:
     """Counts whose keys cover the listed registers, the first of them rightmost."""
-    from qverdict.inputs.counts import tally
-
     registers = Registers(circuit)
     with reading(parts["run"]):
         pairs = listed.items() if isinstance(listed, dict) else listed

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qverdict.arrays import Array, Bits
+from qverdict.arrays import Array, Bits, Ints
 from qverdict.errors import InputError
 from qverdict.files import brief
+from qverdict.inputs.model import Counts
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 MAX_OUTCOME_BITS = 1_000_000_000
+MAX_SHOTS = 10**15
 
 Clbits = tuple[int, ...]
 
@@ -28,6 +31,7 @@ class Registers:
         self._circuit = circuit
         self._index = {bit: index for index, bit in enumerate(circuit.clbits)}
         self._preferred = tuple(preferred)
+        self.metadata = circuit.metadata or {}
         self.everything = tuple(range(circuit.num_clbits))
         self.named = {r.name: tuple(self._index[bit] for bit in r) for r in circuit.cregs}
 
@@ -63,7 +67,7 @@ class Registers:
                 return choice
         names = [name for name, bits in self._measured.items() if len(bits) == width]
         if len(names) == 1:
-            return self._measured[names[0]]
+            return tuple(sorted(self._measured[names[0]]))
         if names:
             raise InputError(
                 f"outcomes of {width} bits could be those of register {' or '.join(names[:8])}. "
@@ -126,7 +130,7 @@ def as_numbers(keys: Sequence[Any]) -> list[int] | None:
             )
         if not isinstance(key, int | np.integer) or isinstance(key, bool) or key < 0:
             raise InputError(
-                f"outcomes must be all strings of bits or all whole numbers, but one is {brief(key)}"
+                f"outcomes must be all bit strings or all whole numbers, but one is {brief(key)}"
             )
     return [int(key) for key in keys]
 
@@ -165,6 +169,16 @@ def from_numbers(numbers: Sequence[int], width: int) -> Bits:
     return from_packed(packed.reshape(len(numbers), size), width)
 
 
+def from_rows(rows: Any) -> Bits:
+    """Lists of 0 and 1, one for each shot, as an array in the same order."""
+    bits = np.asarray(rows)
+    if not bits.size:
+        raise InputError("there are no shots")
+    if bits.ndim != 2 or bits.dtype.kind not in "biuf" or ((bits != 0) & (bits != 1)).any():
+        raise InputError("each shot must be a list of 0s and 1s")
+    return bits.astype(np.uint8)
+
+
 def from_packed(packed: Bits, width: int) -> Bits:
     """The rows of a `BitArray`'s big-endian bytes."""
     check_volume(len(packed), width)
@@ -195,9 +209,69 @@ def merged(bits: Bits, weights: Array, clbits: Sequence[int]) -> tuple[Bits, Arr
     return bits[order[starts]], np.add.reduceat(weights[order], starts), tuple(ascending.tolist())
 
 
+def tally(bits: Bits, clbits: Sequence[int], weights: Ints | None = None) -> Counts:
+    """Counts from rows of bits, each of one shot unless `weights` says otherwise."""
+    if weights is None:
+        weights = np.ones(len(bits), np.int64)
+    elif not weights.all():
+        bits, weights = bits[weights > 0], weights[weights > 0]
+    if not len(bits):
+        raise InputError("there are no shots")
+    return Counts(*merged(bits, weights, clbits))
+
+
+def read_weights(counts: Mapping[Any, Any]) -> Ints:
+    """The values of a mapping, which must be whole numbers of shots."""
+    values = list(counts.values())
+    if set(map(type, values)) != {int} or min(values) < 0:
+        values = [_plain(value) for value in values]
+        for key, value in zip(counts, values, strict=True):
+            if (
+                isinstance(value, bool)
+                or not isinstance(value, int | float)
+                or not 0 <= value < math.inf
+            ):
+                raise InputError(
+                    f"the count of {brief(key)} must be a whole number, not negative, "
+                    f"but it is {brief(value)}"
+                )
+        if abs(sum(values) - 1) < 0.02 and any(isinstance(value, float) for value in values):
+            raise InputError(
+                "these are probabilities, and a verdict depends on the number of shots. Multiply "
+                'each by the shots, or save them as {"shots": 1000, "probabilities": {...}}'
+            )
+        for key, value in zip(counts, values, strict=True):
+            if abs(value - round(value)) > 1e-6:
+                raise InputError(
+                    f"the count of {brief(key)} must be a whole number, but it is {value}. "
+                    "Give the raw counts, before any mitigation"
+                )
+        values = [round(value) for value in values]
+    if sum(values) > MAX_SHOTS:
+        raise InputError(f"there are over {MAX_SHOTS:.0e} shots")
+    return np.array(values, np.int64)
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy scalar, or digits in quotes, as the number itself."""
+    if isinstance(value, str) and re.fullmatch(r" *[0-9]{1,18} *", value):
+        return int(value)
+    return value.item() if hasattr(value, "item") else value
+
+
+def last_measurements(circuit: QuantumCircuit) -> dict[int, int]:
+    """The classical bit that holds the last outcome of each measured qubit."""
+    sources: dict[Any, Any] = {}
+    for item in circuit.data:
+        if item.name == "measure":
+            sources.pop(item.clbits[0], None)
+            sources[item.clbits[0]] = item.qubits[0]
+    return {circuit.find_bit(q).index: circuit.find_bit(c).index for c, q in sources.items()}
+
+
 def _check_groups(key: str, registers: Registers) -> None:
     groups = [len(group) for group in key.split()]
-    sizes = [len(bits) for bits in registers.named.values()][::-1]
+    sizes = [len(bits) for bits in sorted(registers.named.values(), reverse=True) if bits]
     if len(groups) == len(sizes) > 1 and sum(groups) == sum(sizes) and groups != sizes:
         raise InputError(
             f"the outcome {brief(key)} has groups of {groups} bits, but the circuit has "

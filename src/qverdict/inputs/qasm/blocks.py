@@ -20,11 +20,10 @@ def as_condition(value: Any) -> Any:
     if not isinstance(value, ClassicalRegister | expr.Expr):
         raise InputError("a condition must be made of classical bits and registers")
     node = expr.lift(value)
-    if isinstance(node, expr.Unary) and node.op.name == "LOGIC_NOT":
-        if isinstance(node.operand, expr.Var):
-            return node.operand.var, False
-    elif isinstance(node, expr.Binary) and node.op.name == "EQUAL":
-        if isinstance(node.left, expr.Var) and isinstance(node.right, expr.Value):
+    match node:
+        case expr.Unary(op=expr.Unary.Op.LOGIC_NOT, operand=expr.Var(var=Clbit() as bit)):
+            return bit, False
+        case expr.Binary(op=expr.Binary.Op.EQUAL, left=expr.Var(), right=expr.Value()):
             return node.left.var, node.right.value
     return node if node.type == types.Bool() else expr.cast(node, types.Bool())
 

@@ -1,0 +1,93 @@
+"""The result file of an IBM job. Only data is decoded: no class that the file names is built."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qverdict.arrays import Array
+from qverdict.errors import InputError
+from qverdict.inputs.binary import inflate, parse_array
+from qverdict.inputs.outcomes import check_volume
+
+
+class Packed(NamedTuple):
+    """A register's shots as a `BitArray` holds them: `(*sweep, shots, bytes)`."""
+
+    array: Array
+    num_bits: int
+
+
+def content(value: Any) -> Any:
+    """What a `{"__type__": ..., "__value__": ...}` entry wraps, with an array decoded."""
+    if not isinstance(value, Mapping) or "__type__" not in value:
+        return value
+    inner = value["__value__"]
+    if value["__type__"] == "ndarray" and isinstance(inner, str):
+        return parse_array(inflate(inner))
+    return inner
+
+
+def is_ibm_result(document: Mapping[Any, Any]) -> bool:
+    """Whether a document is a primitive's result or a backend's `Result.to_dict()`."""
+    if document.get("__type__") in ("PrimitiveResult", "Result") or "quasi_dists" in document:
+        return True
+    results = document.get("results")
+    return isinstance(results, list) and any(
+        isinstance(r, dict) and "data" in r for r in results[:1]
+    )
+
+
+def pub_results(document: Mapping[str, Any]) -> list[Any]:
+    """The result of each pub, still encoded."""
+    body = content(document)
+    if "quasi_dists" in body:
+        pairs = zip(body["quasi_dists"], body["metadata"], strict=True)
+        return [{"data": {"probabilities": each, "shots": facts["shots"]}} for each, facts in pairs]
+    return list(body["pub_results"] if "pub_results" in body else body["results"])
+
+
+def pub_fields(pub: Any) -> dict[str, Any]:
+    """A pub's data by name: `Packed` shots for each register, or plain values."""
+    data = content(content(pub)["data"])
+    fields = data["fields"] if "field_names" in data else data
+    decoded = {name: _field(content(value)) for name, value in fields.items()}
+    if not decoded:
+        raise InputError("its result is empty, so the circuit has no measurements or did not run")
+    return decoded
+
+
+def only_outcomes(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The data of a result with one pub."""
+    if len(pubs := pub_results(document)) != 1:
+        raise InputError(
+            f"it holds the results of {len(pubs)} circuits. Pass the job's files without a circuit"
+        )
+    if "evs" in (fields := pub_fields(pubs[0])):
+        raise InputError(
+            "an Estimator's result has no counts. Pass the job's files without a circuit"
+        )
+    return fields
+
+
+def _field(value: Any) -> Any:
+    if not isinstance(value, Mapping) or "num_bits" not in value:
+        return value
+    width = value["num_bits"]
+    if type(width) is not int or width < 0:
+        raise InputError("a register's num_bits is not a whole number")
+    if "array" in value:
+        array = content(value["array"])
+        if array.dtype != np.uint8 or array.ndim < 2:
+            raise InputError("a register's shots are not rows of bytes")
+        return Packed(array, width)
+    samples = np.array(value["samples"], dtype=object)
+    check_volume(samples.size, width)
+    size = (width + 7) // 8
+    try:
+        data = b"".join([int(each, 16).to_bytes(size, "big") for each in samples.ravel()])
+    except (OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"a sample is not a hexadecimal number of {width} bits") from error
+    return Packed(np.frombuffer(data, np.uint8).reshape(*samples.shape, size), width)
