@@ -1,0 +1,1 @@
+"""Predictions for circuits too wide for a density matrix."""

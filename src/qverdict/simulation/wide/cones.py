@@ -1,0 +1,111 @@
+"""Exact expectation values from the statevector of each Pauli string's light cone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qverdict.arrays import Bits, Complexes, Floats
+from qverdict.devices.channels import PAULIS
+from qverdict.simulation.tensors import parities
+from qverdict.simulation.wide.bitsets import members, to_masks, to_rows
+from qverdict.simulation.wide.blocks import Gate, absorb
+
+MAX_WIRES = 24
+# Below this width a simulation's time is all overhead, so cones are merged up to it.
+_FREE_WIRES = 9
+
+
+class Cone(NamedTuple):
+    """Wires and gates that are enough for some of the strings, given by their rows."""
+
+    wires: list[int]
+    gates: list[Gate]
+    rows: list[int]
+
+    def seconds(self, variants: int = 1) -> float:
+        """The nominal time of a simulation, which stands in for a clock in work budgets."""
+        if len(self.wires) > MAX_WIRES:
+            return float("inf")
+        steps = sum(len(gate.wires) > 1 for gate in self.gates) + 4
+        return float(steps * (5e-5 + 6e-9 * variants * 2 ** len(self.wires)))
+
+
+def light_cones(gates: Sequence[Gate], strings: Bits) -> list[Cone]:
+    """Group strings by the gates that matter to them. Gates that commute with one do not."""
+    present = to_masks(strings.T != 0)
+    turned = to_masks((strings.T == 1) | (strings.T == 2))
+    needed = [0] * len(gates)
+    for index in range(len(gates) - 1, -1, -1):
+        wires, _, keeps_z = gates[index]
+        for wire in wires:
+            needed[index] |= turned[wire] if keeps_z and len(wires) > 1 else present[wire]
+        for wire in wires:
+            present[wire] |= needed[index]
+            if not keeps_z:
+                turned[wire] |= needed[index]
+    gate_sets = to_masks(to_rows(needed, len(strings)).T)
+    wire_sets = to_masks(to_rows(present, len(strings)).T)
+    groups: list[tuple[int, int, list[int]]] = []
+    for row in sorted(range(len(strings)), key=lambda row: -wire_sets[row].bit_count()):
+        for index, (wire_set, gate_set, rows) in enumerate(groups):
+            joined = wire_set | wire_sets[row]
+            if joined == wire_set or joined.bit_count() <= _FREE_WIRES:
+                if wire_set.bit_count() > _FREE_WIRES + 3 + wire_sets[row].bit_count():
+                    continue
+                rows.append(row)
+                groups[index] = joined, gate_set | gate_sets[row], rows
+                break
+        else:
+            groups.append((wire_sets[row], gate_sets[row], [row]))
+    return [
+        Cone(members(wire_set), [gates[index] for index in members(gate_set)], rows)
+        for wire_set, gate_set, rows in groups
+    ]
+
+
+def final_states(cone: Cone) -> Complexes:
+    """The cone's state in each variant, with shape `(variants, 2**wires)`; first wire lowest."""
+    state: Complexes = np.ones(1, np.complex64 if len(cone.wires) > 12 else complex)
+    order: list[int] = []
+    for gate in absorb(cone.gates):
+        state, order = _apply(state, order, gate)
+    for wire in set(cone.wires).difference(order):
+        state, order = _apply(state, order, Gate((wire,), PAULIS[0]))
+    axes = [order.index(wire) + 1 for wire in reversed(cone.wires)]
+    return state.transpose(0, *axes).reshape(len(state), -1)
+
+
+def cone_values(cone: Cone, strings: Bits) -> Floats:
+    """The values of the cone's own strings, with shape `(variants, len(cone.rows))`."""
+    states = final_states(cone)
+    local = strings[np.ix_(cone.rows, cone.wires)]
+    powers = 1 << np.arange(len(cone.wires))
+    flips, signs = ((local == 1) | (local == 2)) @ powers, (local >= 2) @ powers
+    values = np.empty((len(states), len(local)))
+    for flip in np.unique(flips):
+        rows = flips == flip
+        if flip:
+            overlap = states[:, np.arange(states.shape[1]) ^ flip].conj() * states
+        else:
+            overlap = states.real**2 + states.imag**2
+        turn = 1j ** (local[rows] == 2).sum(axis=1)
+        values[:, rows] = (parities(overlap)[:, signs[rows]] * turn).real
+    return values
+
+
+def _apply(state: Complexes, order: list[int], gate: Gate) -> tuple[Complexes, list[int]]:
+    """Axis 0 runs over variants and the others follow `order`. Wires join when first used."""
+    wires = gate.wires[::-1]
+    matrix = gate.matrix.astype(state.dtype)
+    old = [wire for wire in wires if wire in order]
+    if len(old) < len(wires):
+        columns = tuple(slice(None) if wire in order else 0 for wire in wires)
+        rows = matrix.shape[:-1]
+        matrix = matrix.reshape(*rows, *[2] * len(wires))[..., *columns].reshape(*rows, -1)
+    rest = [wire for wire in order if wire not in wires]
+    moved = state.transpose(0, *[order.index(wire) + 1 for wire in old + rest])
+    result = matrix @ moved.reshape(len(state), 2 ** len(old), -1)
+    return result.reshape(-1, *[2] * (len(wires) + len(rest))), [*wires, *rest]

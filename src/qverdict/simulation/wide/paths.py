@@ -1,0 +1,205 @@
+"""How much noise a Pauli string meets on its way back through a circuit.
+
+Noise shrinks an expectation value wherever the string, propagated backwards, is not the identity.
+Through Clifford gates it stays one string, so the answer is exact for Pauli noise. Other gates
+split it, and a few paths are sampled with the squared coefficients as their probabilities.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qverdict.arrays import Array, Bits, Floats
+from qverdict.simulation.noise import NoisyProgram
+from qverdict.simulation.wide.clifford import Action, action
+from qverdict.simulation.wide.network import RECORD, Network
+
+MAX_PATHS = 12
+_MAX_ENTRIES = 40_000_000
+_CHUNK_ENTRIES = 4_000_000
+
+
+class Paths(NamedTuple):
+    """The Pauli (0 to 3) on each segment's wire, with shape `(steps, strings, paths)`."""
+
+    before: Bits
+    after: Bits
+
+
+def trace(
+    network: Network, strings: Bits, actions: Sequence[Action] | None = None, seed: int = 0
+) -> Paths:
+    """Propagate Pauli strings backwards.
+
+    Args:
+        network: The steps.
+        strings: Shape `(strings, width)`.
+        actions: Clifford replacements for the steps, where there are any.
+        seed: The seed of the sampled paths.
+    """
+    steps, rng = network.steps, np.random.default_rng(seed)
+    room = _MAX_ENTRIES // max(len(steps) * len(strings), 1)
+    paths = 1 if actions else min(max(room, 1), MAX_PATHS)
+    after = np.zeros((len(steps), len(strings) * paths), np.uint8)
+    before = np.zeros_like(after)
+    after[network.last] = np.repeat(strings.T, paths, axis=1)
+    for index in range(len(steps) - 1, -1, -1):
+        step = steps[index]
+        if len(step.wires) > 3:
+            reached = before[index + 1 : index + 1 + len(step.wires)].any(axis=0)
+            after[list(step.inputs)] = reached * rng.integers(4, size=(len(step.wires), 1))
+            continue
+        found = actions[index] if actions else action(step.matrix)
+        code = before[index + 1] if step.inputs else after[index]
+        for place in range(1, len(step.inputs)):
+            code = code | before[index + 1 + place] << 2 * place
+        image = found.images.take(code)
+        if not found.clifford and len(moving := code.nonzero()[0]):
+            odds = np.cumsum(found.transfer**2, axis=1)[code[moving], :-1]
+            image[moving] = (rng.random((len(moving), 1)) > odds).sum(axis=1)
+        if not step.inputs:
+            before[index] = image
+        for place, segment in enumerate(step.inputs):
+            after[segment] = image >> 2 * place & 3
+    shape = len(steps), len(strings), paths
+    return Paths(before.reshape(shape), after.reshape(shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """The noise that each string meets. Its value shrinks by `exp(-gates - idling - readout)`.
+
+    Attributes:
+        gates: From errors in gates and resets.
+        idling: From decay while waiting.
+        readout: From misread bits.
+        relaxation: The part of the first two that pulls qubits towards 0.
+        phase_time: Shape `(qubits, strings)`: seconds for which a qubit's phase matters.
+        qubit_uses: The same shape: segments of a qubit that the string passes.
+        readout_uses: The same shape: measurements of a qubit that it rests on.
+        couplers: The pairs of program qubits that share a gate.
+        coupler_uses: Shape `(couplers, strings)`: gates of a pair that the string passes.
+    """
+
+    gates: Floats
+    idling: Floats
+    readout: Floats
+    relaxation: Floats
+    phase_time: Floats
+    qubit_uses: Floats
+    readout_uses: Floats
+    couplers: tuple[tuple[int, int], ...]
+    coupler_uses: Floats
+
+    @property
+    def total(self) -> Floats:
+        """The sum of all sources."""
+        return self.gates + self.idling + self.readout
+
+
+class NoiseMap:
+    """A noisy program's errors, gathered onto the steps of its network."""
+
+    def __init__(self, network: Network, noisy: NoisyProgram) -> None:
+        steps, ops = network.steps, network.program.ops
+        self._width = network.program.width
+        self._qubit = np.array([step.qubit for step in steps])
+        # Rows: depolarizing, seconds before the segment's gates, seconds after, misreading, reads.
+        table = [[0.0] * len(steps) for _ in range(5)]
+        self._reader = self._qubit.copy()
+        for position, segments in network.meets.items():
+            op, noise = ops[position], noisy.noise[position]
+            for segment, wait in zip(segments, noise.waits, strict=True):
+                run = steps[segment].ops
+                table[2 if run and run[0] < position else 1][segment] += wait
+            if position in network.writes:
+                written, cal = network.writes[position], noisy.qubits[op.qubits[0]]
+                if op.name == "reset":
+                    table[0][written] += _rate(noise.depolarizing)
+                else:
+                    table[3][written] += _rate(cal.p1_given_0 + cal.p0_given_1)
+                    table[4][written], self._reader[written] = 1.0, op.qubits[0]
+            elif len(segments) == 1 and (noise.duration or noise.depolarizing):
+                cal = noisy.qubits[op.qubits[0]]
+                decay = noise.duration * (1 / cal.t1 + 2 / cal.t2) / 3
+                table[0][segments[0]] += _rate(noise.depolarizing) + decay
+        joints = [
+            index
+            for index, step in enumerate(steps)
+            if step.inputs and step.ops and len(ops[step.ops[0]].qubits) == len(step.wires)
+        ]
+        busy = np.zeros(len(steps))
+        pairs: dict[tuple[int, int], int] = {}
+        pair_of, rates = [], []
+        for index in joints:
+            qubits, noise = ops[steps[index].ops[0]].qubits, noisy.noise[steps[index].ops[0]]
+            busy[index + 1 : index + 1 + len(qubits)] = noise.duration
+            pair_of.append(pairs.setdefault((min(qubits), max(qubits)), len(pairs)))
+            rates.append(_rate(noise.depolarizing))
+        self._table, self._busy = np.array(table), busy
+        self._joints, self._pairs = np.array(joints, int), tuple(pairs)
+        self._sizes = np.array([len(steps[index].wires) for index in joints], int)
+        self._pair_of, self._rates = np.array(pair_of, int), np.array(rates)
+        on_qubit = self._qubit != RECORD
+        self._per_t1 = np.array([1 / cal.t1 for cal in noisy.qubits])[self._qubit] * on_qubit
+        self._per_t2 = np.array([1 / cal.t2 for cal in noisy.qubits])[self._qubit] * on_qubit
+
+    def exposure(self, paths: Paths) -> Exposure:
+        """The noise along the given paths, averaged for each string."""
+        steps, strings, count = paths.after.shape
+        size = max(_CHUNK_ENTRIES // (steps * count), 1)
+        parts = [
+            self._sum(paths.before[:, start : start + size], paths.after[:, start : start + size])
+            for start in range(0, max(strings, 1), size)
+        ]
+        joined = [np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)]
+        gates, idling, readout, relaxation, phase, qubit, read, coupler = joined
+        return Exposure(
+            gates, idling, readout, relaxation, phase, qubit, read, self._pairs, coupler
+        )
+
+    def _sum(self, before: Bits, after: Bits) -> tuple[Array, ...]:
+        depolarizing, early, late, misread, reads = self._table.astype(np.float32)
+        t1, t2, busy = (v.astype(np.float32) for v in (self._per_t1, self._per_t2, self._busy))
+        present, z_before, z_after = share(after != 0), share(before == 3), share(after == 3)
+        flat_before, flat_after = present - z_before, present - z_after
+        at = self._joints
+        passing = share((before[at + 1] | before[at + 2] | before[at + self._sizes]) != 0)
+        waiting = (early * t1) @ z_before + (late * t1) @ z_after
+        working = (busy * t1) @ z_before
+        gates = depolarizing @ present + self._rates @ passing + (busy * t2) @ flat_before + working
+        idling = waiting + (early * t2) @ flat_before + (late * t2) @ flat_after
+        seconds = (early + busy)[:, None] * flat_before + late[:, None] * flat_after
+        return (
+            gates,
+            idling,
+            misread @ present,
+            waiting + working,
+            _group(seconds, self._qubit, self._width),
+            _group(present, self._qubit, self._width),
+            _group(present, np.where(reads > 0, self._reader, RECORD), self._width),
+            _group(passing, self._pair_of, len(self._pairs)),
+        )
+
+
+def share(flags: Array) -> Floats:
+    """The share of paths, along the last axis, on which something holds."""
+    result: Floats = np.einsum("...p->...", flags.view(np.uint8)) / np.float32(flags.shape[-1])
+    return result
+
+
+def _rate(loss: float) -> float:
+    return -float(np.log1p(-min(loss, 0.99))) if loss else 0.0
+
+
+def _group(rows: Floats, labels: Array, count: int) -> Floats:
+    from scipy.sparse import csr_array
+
+    kept = np.flatnonzero(labels != RECORD)
+    entries = np.ones(len(kept), np.float32), (labels[kept], kept)
+    summed: Floats = csr_array(entries, shape=(count, len(rows))) @ rows
+    return summed

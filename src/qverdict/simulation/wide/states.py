@@ -1,0 +1,262 @@
+"""Predictions for networks that are not Clifford: light cones, statevectors, or a chain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from qverdict.arrays import Bits, Complexes, Floats
+from qverdict.devices.channels import PAULIS
+from qverdict.simulation.tensors import parities
+from qverdict.simulation.wide.bitsets import to_masks
+from qverdict.simulation.wide.blocks import Gate, simplify
+from qverdict.simulation.wide.chains import Chain, Tensors, fidelity, largest_bond
+from qverdict.simulation.wide.cones import Cone, cone_values, final_states, light_cones
+from qverdict.simulation.wide.network import IDENTITY, Network
+from qverdict.simulation.wide.paths import Paths, trace
+from qverdict.simulation.wide.stabilizers import transfer_matrices
+
+# Budgets are in nominal seconds, counted from sizes, so that results never depend on a clock.
+QUICK_SECONDS = 0.3
+DENSE_SECONDS = 20.0
+CHAIN_SECONDS = 10.0
+FAULT_SECONDS = 2.0
+BONDS = (10, 24, 48, 96)
+_SMALL_BOND = BONDS[0]
+_LEAST_FIDELITY = 0.85
+
+
+class Block(NamedTuple):
+    """Output bits that are independent of all others, and their exact distribution.
+
+    Attributes:
+        columns: Positions in the network's `clbits`; the first is an outcome's lowest bit.
+        probabilities: The probability of each outcome.
+        spectrum: The value of each parity.
+    """
+
+    columns: list[int]
+    probabilities: Floats
+    spectrum: Floats
+
+
+class _Approximation(NamedTuple):
+    chain: Chain
+    state: Tensors
+    coarser: Tensors | None
+    loss: float
+
+
+class StatePredictor:
+    """Predictions for any network, as far as the work budgets reach.
+
+    Attributes:
+        route: The costliest method that has been needed so far.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.network, self.route = network, "light cone"
+        wires = network.output_wires or range(network.width)
+        steps = network.past([network.last[wire] for wire in wires])
+        self._gates, self._place = simplify(self._listed(steps), network.width)
+        self._chain = Chain(self._gates, network.width)
+        self._left = DENSE_SECONDS
+
+    def paths(self, strings: Bits, seed: int = 0) -> Paths:
+        """Sampled paths of the strings back through the circuit."""
+        return trace(self.network, strings, seed=seed)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """The independent groups of output bits that are small enough to simulate whole."""
+        from scipy.cluster.hierarchy import DisjointSet
+
+        parts = DisjointSet(range(self.network.width))
+        for gate in self._gates:
+            for wire in gate.wires[1:]:
+                parts.merge(gate.wires[0], wire)
+        ends = [self._place[wire] for wire in self.network.output_wires]
+        groups: dict[int, list[int]] = {}
+        for column, wire in enumerate(ends):
+            groups.setdefault(parts[wire], []).append(column)
+        gates: dict[int, list[Gate]] = {root: [] for root in groups}
+        for gate in self._gates:
+            gates.get(parts[gate.wires[0]], []).append(gate)
+        blocks = []
+        for root, columns in sorted(groups.items(), key=lambda item: len(item[1])):
+            read = [ends[column] for column in columns]
+            cone = Cone(read + sorted(parts.subset(root).difference(read)), gates[root], [])
+            if cone.seconds() > self._left or (cone.seconds() > 2 and self._exact_chain):
+                continue
+            self._spend(cone)
+            weights = np.abs(final_states(cone)[0]) ** 2
+            probabilities = weights.reshape(-1, 2 ** len(read)).sum(axis=0)
+            blocks.append(Block(columns, probabilities, parities(probabilities)))
+        return blocks
+
+    def values(self, strings: Bits) -> tuple[Floats, Floats]:
+        """Each Pauli string's ideal value (NaN if out of reach) and an estimate of its error."""
+        values, errors = np.ones(len(strings)), np.zeros(len(strings))
+        rest = strings.copy()
+        for block in self.blocks:
+            wires = [self.network.output_wires[column] for column in block.columns]
+            values *= block.spectrum[(strings[:, wires] == 3) @ (1 << np.arange(len(wires)))]
+            rest[:, wires] = 0
+        rows = np.flatnonzero(rest.any(axis=1))
+        placed = _placed(rest[rows], self._place)
+        cones = sorted(light_cones(self._gates, placed), key=Cone.seconds)
+        if sum(cone.seconds() for cone in cones) > 2 * QUICK_SECONDS and self._exact_chain:
+            cones = []
+        found = np.full(len(rows), np.nan)
+        for cone in cones:
+            if cone.seconds() <= self._left:
+                self._spend(cone)
+                found[cone.rows] = cone_values(cone, placed)[0]
+        if len(missing := np.flatnonzero(np.isnan(found))) and (best := self._approximation):
+            self.route = "matrix product state"
+            found[missing] = best.chain.values(best.state, placed[missing])
+            if best.coarser is not None:
+                change = np.abs(found[missing] - best.chain.values(best.coarser, placed[missing]))
+                errors[rows[missing]] = 2 * change + best.loss
+        values[rows] *= found
+        return values, np.where(np.isnan(values), np.nan, errors)
+
+    def chain_outcomes(self, limit: int) -> dict[int, float] | None:
+        """Likely outcomes from an exact chain, where every wire is measured."""
+        exact = self._exact_chain if len(self.network.clbits) == self.network.width else None
+        if exact is None:
+            return None
+        bits, probabilities = exact.chain.peaks(exact.state, limit)
+        outcomes = to_masks(bits[:, [self._place[wire] for wire in self.network.output_wires]])
+        return dict(zip(outcomes, probabilities.tolist(), strict=True))
+
+    def responder(
+        self, strings: Bits, paths: Paths
+    ) -> Callable[[tuple[int, ...], Complexes], tuple[Floats, float]]:
+        """A function from segments, and gates to put after them, to the strings' new values.
+
+        Values that do not change, or are out of reach, are NaN. The function also returns the
+        nominal seconds that it spent.
+        """
+        network = self.network
+        reaching = [0] * len(network.steps)
+        for segment, mask in zip(network.last, to_masks(strings.T != 0), strict=True):
+            reaching[segment] = mask
+        for index in range(len(network.steps) - 1, -1, -1):
+            inputs = network.steps[index].inputs
+            joined = 0
+            for offset in range(len(inputs)):
+                joined |= reaching[index + 1 + offset]
+            for segment in inputs:
+                reaching[segment] = joined
+
+        def respond(segments: tuple[int, ...], faults: Complexes) -> tuple[Floats, float]:
+            touched = 0
+            for segment in segments:
+                touched |= reaching[segment]
+            rows = [row for row in range(len(strings)) if touched >> row & 1]
+            result = np.full((len(faults), len(strings)), np.nan)
+            if not rows:
+                return result, 0.0
+            if len(segments) == 1 and len(faults) > 10:
+                # Values are linear in a fault's transfer matrix, which has ten free entries.
+                probes, inverse = _probes()
+                values, seconds = self._with_fault(segments, probes, strings[rows])
+                result[:, rows] = _entries(faults) @ inverse @ values
+            else:
+                result[:, rows], seconds = self._with_fault(segments, faults, strings[rows])
+            return result, seconds
+
+        return respond
+
+    def _with_fault(
+        self, segments: tuple[int, ...], faults: Complexes, strings: Bits
+    ) -> tuple[Floats, float]:
+        network = self.network
+        ends = [network.last[wire] for wire in np.flatnonzero(strings.any(axis=0))]
+        steps = network.past([*ends, *segments])
+        split = steps.index(max(segments)) + 1
+        fault = Gate(tuple(network.steps[segment].wires[0] for segment in segments), faults)
+        listed = [*self._listed(steps[:split]), fault, *self._listed(steps[split:])]
+        gates, place = simplify(listed, network.width)
+        placed = _placed(strings, place)
+        seconds = 1.5e-5 * len(steps)
+        cones = light_cones(gates, placed)
+        cones = [cone for cone in cones if any(gate.matrix is faults for gate in cone.gates)]
+        cones.sort(key=Cone.seconds)
+        values = np.full((len(faults), len(strings)), np.nan)
+        dense = sum(cone.seconds(len(faults)) for cone in cones)
+        if dense > QUICK_SECONDS / 3 and self._exact_chain:
+            chain = Chain(gates, network.width)
+            bond = largest_bond(self._exact_chain.state) * 2 ** len(segments)
+            cost = len(faults) * chain.seconds(bond // 2)
+            if cost < min(dense, FAULT_SECONDS * 2):
+                states = chain.states(max(bond, 16))
+                return np.array([chain.values(state, placed) for state in states]), seconds + cost
+        for cone in cones:
+            if seconds + cone.seconds(len(faults)) <= FAULT_SECONDS:
+                seconds += cone.seconds(len(faults))
+                values[:, cone.rows] = cone_values(cone, placed)
+        return values, seconds
+
+    def _listed(self, steps: Sequence[int]) -> list[Gate]:
+        chosen = (self.network.steps[index] for index in steps)
+        return [Gate(step.wires, step.matrix) for step in chosen if step.matrix is not IDENTITY]
+
+    def _spend(self, cone: Cone) -> None:
+        self._left -= cone.seconds()
+        if len(cone.wires) > max(12, self.network.program.width // 2):
+            self.route = "statevector"
+
+    @cached_property
+    def _first_try(self) -> _Approximation | None:
+        if self._chain.seconds(_SMALL_BOND) > CHAIN_SECONDS / 4:
+            return None
+        return _Approximation(self._chain, self._chain.states(_SMALL_BOND)[0], None, 0.0)
+
+    @cached_property
+    def _exact_chain(self) -> _Approximation | None:
+        tried = self._first_try
+        if tried is None or largest_bond(tried.state) >= _SMALL_BOND:
+            return None
+        # Bonds may have been cut on the way and have shrunk since, as in a mirror circuit.
+        again = self._chain.states(_SMALL_BOND + 4)[0]
+        return tried if fidelity(tried.state, again) > 1 - 1e-6 else None
+
+    @cached_property
+    def _approximation(self) -> _Approximation | None:
+        """The best affordable state, with the one before it as a measure of its error."""
+        best = self._first_try
+        if best is None or self._exact_chain:
+            return best
+        for bond in BONDS[1:]:
+            if self._chain.seconds(bond) > CHAIN_SECONDS:
+                break
+            state = self._chain.states(bond)[0]
+            best = _Approximation(self._chain, state, best.state, 1 - fidelity(state, best.state))
+            if best.loss < 1e-3 or best.loss > 0.9:
+                break
+        return best if best.coarser is not None and best.loss < 1 - _LEAST_FIDELITY else None
+
+
+def _placed(strings: Bits, place: list[int]) -> Bits:
+    moved = np.zeros_like(strings)
+    moved[:, place] = strings
+    return moved
+
+
+def _entries(gates: Complexes) -> Floats:
+    rotations = transfer_matrices(gates)[:, 1:, 1:].reshape(-1, 9)
+    return np.hstack([np.ones((len(gates), 1)), rotations])
+
+
+@cache
+def _probes() -> tuple[Complexes, Floats]:
+    """Ten gates whose transfer matrices span those of all gates, and the inverse of their table."""
+    paulis = PAULIS * np.array([1, 1j, 1j, 1j])[:, None, None]
+    sums = [(paulis[a] + paulis[b]) / np.sqrt(2) for a in range(4) for b in range(a)]
+    gates = np.array([*paulis, *sums])
+    return gates, np.linalg.inv(_entries(gates))
