@@ -104,7 +104,7 @@ def snapshots() -> dict[str, Path]:
     if spec is None or spec.origin is None:
         return {}
     files = Path(spec.origin).parent.glob("fake_provider/backends/*/props_*.json")
-    return {file.parent.name: file for file in sorted(files)}
+    return {file.parent.name: file for file in sorted(files, reverse=True)}
 
 
 @cache
@@ -112,7 +112,7 @@ def snapshot(city: str) -> Device:
     """The device of one of `snapshots()`."""
     file = snapshots()[city]
     properties = read_json(file)
-    configuration = read_json(file.with_name(file.name.replace("props_", "conf_")))
+    configuration = read_json(min(file.parent.glob("conf_*.json")))
     device = from_properties(
         properties | {"backend_name": None},
         f"ibm_{city}",

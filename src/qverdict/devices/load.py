@@ -98,14 +98,12 @@ def _from_object(source: Any) -> Device:
     from qiskit.providers import BackendV2
     from qiskit.transpiler import Target
 
-    from qverdict.devices.target import from_target
+    from qverdict.devices.target import from_backend, from_target
 
     if isinstance(source, Target):
         return from_target(source, source.description or "the given target")
     if isinstance(source, BackendV2):
-        configuration = source.configuration() if hasattr(source, "configuration") else None
-        shot_time = getattr(configuration, "default_rep_delay", None)
-        return from_target(source.target, source.name, shot_time)
+        return from_backend(source)
     if isinstance(source, Mapping):
         return _from_document(source, "the given device")
     if type(source).__name__ == "BackendProperties":

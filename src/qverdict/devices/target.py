@@ -18,7 +18,7 @@ from qiskit.circuit import (
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import InstructionProperties, Target
 
-from qverdict.devices.calibration import ENTANGLERS, Readings, calibrated_device
+from qverdict.devices.calibration import ENTANGLERS, Readings, calibrated_device, number
 from qverdict.devices.device import Device
 from qverdict.devices.generic import family_of, generic_device, stand_in
 
@@ -82,11 +82,29 @@ def build_target(device: Device) -> Target:
     return target
 
 
-def from_target(target: Target, name: str, shot_time: float | None = None) -> Device:
+def from_backend(backend: Any) -> Device:
+    """The device of a `BackendV2`: its target, with what IBM's backends state beside that."""
+    configuration = backend.configuration() if hasattr(backend, "configuration") else None
+    properties: Any = (
+        backend.properties() if callable(getattr(backend, "properties", None)) else None
+    )
+    misread = []
+    for index in range(len(getattr(properties, "qubits", ()))):
+        known = properties.qubit_property(index)
+        if "prob_meas1_prep0" in known and "prob_meas0_prep1" in known:
+            misread.append((index, known["prob_meas1_prep0"][0], known["prob_meas0_prep1"][0]))
+    shot_time = getattr(configuration, "default_rep_delay", None)
+    return from_target(backend.target, backend.name, shot_time, tuple(misread))
+
+
+def from_target(
+    target: Target, name: str, shot_time: float | None = None, misread: _Rows = ()
+) -> Device:
     """The device that a `Target` describes.
 
     A target can be changed in place, so its numbers are read on every call. Equal numbers give the
-    same `Device`, which keeps what was compiled for it.
+    same `Device`, which keeps what was compiled for it. `misread` has each qubit's P(1|0) and P(0|1),
+    of which a target holds only the mean.
     """
     sizes = {
         gate: operation.num_qubits
@@ -111,7 +129,7 @@ def from_target(target: Target, name: str, shot_time: float | None = None) -> De
         for each in target.qubit_properties or ()
     )
     basis = (*(gate for gate in ("rz", *_PULSES) if gate in sizes), *entanglers)
-    tables = rows(pulse), rows("measure"), rows(*reversed(entanglers))
+    tables = rows(pulse), rows("measure"), rows(*reversed(entanglers)), misread
     return _from_rows(name, target.num_qubits or 0, decay, *tables, basis, shot_time, target.dt)
 
 
@@ -123,6 +141,7 @@ def _from_rows(
     pulses: _Rows,
     readouts: _Rows,
     pairs: _Rows,
+    misread: _Rows,
     basis: tuple[str, ...],
     shot_time: float | None,
     dt: float | None,
@@ -138,6 +157,12 @@ def _from_rows(
     ):
         for (index,), readings in _reported(table, fields).items():
             qubits[index] |= readings
+    for index, up, down in misread:
+        # The target has the last word on the mean, since it is what a user edits.
+        mean = qubits.get(index, {}).get("readout_error")
+        if mean is not None and (total := number(up) + number(down)) > 0:
+            share = number(up) / total
+            qubits[index] |= {"p1_given_0": 2 * mean * share, "p0_given_1": 2 * mean * (1 - share)}
     family = family_of(name)
     if family.technology == "unknown" and "sx" in basis:
         family = generic_device("superconducting")

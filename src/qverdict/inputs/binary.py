@@ -71,4 +71,6 @@ def parse_qpy(data: bytes) -> QuantumCircuit:
         raise
     except BaseException as error:  # A panic in Qiskit's Rust reader is no `Exception`.
         reason = " ".join(str(error).split())[:200]
+        if "binary parsing error" in reason:
+            reason = "it is cut short or damaged"
         raise InputError(f"Qiskit cannot read the QPY data: {reason}") from error

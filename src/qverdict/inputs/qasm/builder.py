@@ -83,6 +83,7 @@ class _Builder:
         self._verbatim = verbatim
         self._spent = 0
         self._depth = 0
+        self._passes = 1
         self._forget()
 
     def _forget(self) -> None:
@@ -289,11 +290,14 @@ class _Builder:
         if found is None or type(values) not in (slice, tuple):
             raise InputError("a for loop needs a range such as [0:3], or a set such as {1, 2}")
         values = inclusive(values) if isinstance(values, slice) else values
-        self._spend(len(values[: MAX_OPERATIONS + 1]))
+        passes = len(values[: MAX_OPERATIONS + 1])
+        self._spend(passes * self._passes if passes * self._passes > MAX_OPERATIONS else passes)
         if not values:
             return BoxOp, [[]]
         variable, before = found[1], self._spent
+        self._passes *= passes
         body = self._inner(statement.body, {variable: values[0]})
+        self._passes //= passes
         self._spend(again := (self._spent - before) * (len(values) - 1))
         if not _mentions(statement.body, re.compile(rf"\b{variable}\b")):
             return partial(ForLoopOp, range(len(values)), None), [body]
