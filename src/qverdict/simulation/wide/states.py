@@ -65,6 +65,12 @@ class StatePredictor:
         self._chain = Chain(self._gates, network.width)
         self._left = DENSE_SECONDS
 
+    @property
+    def spent(self) -> float:
+        """The nominal seconds that predictions have taken."""
+        chained = self.route == "matrix product state" and not self._exact_chain
+        return DENSE_SECONDS - self._left + CHAIN_SECONDS * chained
+
     def paths(self, strings: Bits, seed: int = 0) -> Paths:
         """Sampled paths of the strings back through the circuit."""
         return trace(self.network, strings, seed=seed)

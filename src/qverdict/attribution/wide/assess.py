@@ -1,0 +1,214 @@
+"""The verdict on a wide run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from qverdict.attribution.case import Case
+from qverdict.attribution.wide import findings as say
+from qverdict.attribution.wide.answers import AnswerPredictor, answer_predictor
+from qverdict.attribution.wide.envelope import Envelope
+from qverdict.attribution.wide.evidence import Evidence, gather
+from qverdict.attribution.wide.explanations import bit_orders
+from qverdict.attribution.wide.hardware import DEAD
+from qverdict.attribution.wide.overlap import contrast, measure_overlap
+from qverdict.attribution.wide.tally import Tally
+from qverdict.attribution.wide.weighing import SIGNAL, Weighing, coverage, weigh
+from qverdict.results import Diagnosis, Finding, Verdict
+from qverdict.simulation.wide.expectations import choose_predictor
+from qverdict.simulation.wide.network import build_network
+from qverdict.simulation.wide.stabilizers import StabilizerPredictor
+from qverdict.simulation.wide.states import StatePredictor
+from qverdict.simulation.wide.summary import outcomes_of
+
+# A bug needs these log odds, this reach beyond coherent errors, and at most this misfit left.
+BUG_ODDS, BUG_REACH, BUG_MISFIT = 3.0, 2.5, 0.3
+# Past these, an explanation that falls short of a bug still keeps a run from being cleared.
+DOUBT_ODDS, DOUBT_REACH = -1.5, 2.0
+LEAST_COVERAGE = 0.4
+_OUTLIER = 6.0
+_SHOWN_OUTCOMES = 8
+
+
+def assess_wide(case: Case) -> Diagnosis:
+    """Judge a run's counts against its circuit, at any width.
+
+    The result has the verdict and its reasons. The logic check, the run's name and its device are
+    left to the caller.
+    """
+    network = build_network(case.program)
+    evidence, outcomes = None, None
+    if network.clbits:
+        tally, predictor = Tally(case.counts, network.clbits), choose_predictor(network)
+        evidence = gather(predictor, case.noisy, tally, case.seed)
+        outcomes = outcomes_of(predictor, 64)
+        if _predicted_bits(evidence) < len(network.clbits):
+            stated = answer_predictor(network, case.expected)
+            other = stated and gather(stated, case.noisy, tally, case.seed)
+            evidence = max(evidence, other, key=_predicted_bits)
+    result = _out_of_reach(case) if evidence is None else _judge(evidence, case)
+    top = list((outcomes or {}).items())[:_SHOWN_OUTCOMES]
+    ideal = {_key(outcome, case): probability for outcome, probability in top}
+    return replace(result, shots=case.counts.shots, budget=case.noisy.budget, ideal_outcomes=ideal)
+
+
+def _judge(evidence: Evidence, case: Case) -> Diagnosis:
+    weighing = weigh(evidence, case)
+    noise = weighing.noise.envelope
+    features = {
+        "parities": float(len(evidence.parities)),
+        "noise_level": noise.levels.gates,
+        "readout_level": noise.levels.readout,
+        "largest_deviation": float(np.abs(noise.deviations).max()),
+        "signal_coverage": coverage(noise) or 0.0,
+        "bug_log_odds": weighing.log_odds,
+        "bug_reach": weighing.reach,
+        "bug_misfit_left": weighing.misfit_left,
+    }
+    result = _bug(weighing, case) or _no_signal(weighing, case) or _noise(weighing, case)
+    shown = weighing.bug.envelope if weighing.bug and result.p_noise < 0.35 else noise
+    return replace(
+        result,
+        features={**features, **result.features},
+        route=evidence.predictor.route,
+        comparison=say.comparison(replace(shown, ideal=evidence.ideal, observed=evidence.observed)),
+    )
+
+
+def _bug(weighing: Weighing, case: Case) -> Diagnosis | None:
+    """A verdict, where an explanation fits that coherent errors cannot mimic."""
+    odds, account = weighing.log_odds, weighing.bug
+    if account is None or odds < DOUBT_ODDS or weighing.reach < DOUBT_REACH:
+        return None
+    if weighing.misfit_left > 2 * BUG_MISFIT:
+        return None
+    findings = say.bug_findings(weighing.explanations, case.program)
+    alive = np.abs(account.envelope.observed[np.abs(account.envelope.ideal) > SIGNAL])
+    sure = odds > BUG_ODDS and weighing.reach > BUG_REACH and weighing.misfit_left < BUG_MISFIT
+    # If nothing at all is left, the device may simply have failed.
+    if sure and alive.max(initial=0) > max(5 * case.counts.shots**-0.5, 0.1):
+        findings += [say.part_finding(part, case.noisy) for part in account.parts[:3]]
+        summary = f"{findings[0].message.partition('. ')[0]}. Noise cannot mimic that."
+        p_noise = float(np.clip(1 / (1 + np.exp(min(odds, 20) / 2)), 0.01, 0.3))
+        return Diagnosis(Verdict.SOFTWARE_BUG, p_noise, summary, findings=tuple(findings))
+    findings += [say.part_finding(part, case.noisy) for part in weighing.noise.parts[:2]]
+    summary = "A software fault fits the counts, but a fault of the device could look the same."
+    return _uncertain(summary, *findings, Finding("unexplained", f"{summary} {say.ELSEWHERE}"))
+
+
+def _no_signal(weighing: Weighing, case: Case) -> Diagnosis | None:
+    """A verdict, where the parities have too little signal to clear the run."""
+    envelope = weighing.noise.envelope
+    evidence = envelope.evidence
+    covered = coverage(envelope)
+    if covered is None:
+        if isinstance(evidence.predictor, StabilizerPredictor):
+            return None if np.median(envelope.retention) > 0.3 else _too_deep(case)
+        return _by_overlap(evidence, case) or _out_of_reach(case)
+    weights = evidence.weights * envelope.moments[0] * (np.abs(evidence.ideal) > SIGNAL)
+    scatter = np.sqrt(weights**2 @ envelope.moments[1] ** 2) if covered else 1.0
+    seen = weights @ evidence.observed / max(np.linalg.norm(weights), 1e-9)
+    measured = seen > 5 * case.counts.shots**-0.5 and weights @ evidence.observed > scatter
+    if covered >= LEAST_COVERAGE and measured:
+        return None
+    start = Envelope.start(evidence)
+    if (coverage(replace(start, levels=start.levels._replace(gates=3.0))) or 0) < 0.6:
+        return _too_deep(case)
+    summary = "The counts have lost nearly all the signal that the calibration predicts."
+    text = (
+        f"{summary} Either the device was far worse than that, or the circuit differs in several "
+        f"places. A readout check and a shallower version would tell. {say.ELSEWHERE}"
+    )
+    return _uncertain(summary, Finding("unexplained", text))
+
+
+def _by_overlap(evidence: Evidence, case: Case) -> Diagnosis | None:
+    """A verdict on a scrambled output from its whole distribution, where that is known."""
+    predictor = evidence.predictor
+    blocks = predictor.blocks if isinstance(predictor, StatePredictor) else []
+    block = max(blocks, key=lambda each: len(each.columns), default=None)
+    if block is None or 2 * len(block.columns) < len(evidence.network.clbits):
+        return None
+    if contrast(block) < 0.01:
+        return None
+    found = measure_overlap(block, case.counts, evidence.tally.source)
+    predicted = float(np.exp(-case.noisy.budget.total))
+    features = {"overlap": found.value, "predicted_overlap": predicted}
+    for kind, words, source in bit_orders(evidence.network, case.circuit, case.counts):
+        other = measure_overlap(block, case.counts, source)
+        if other.value > 3 * max(found.value, 0) + 6 * other.stderr + 0.01:
+            summary = f"The counts match once {words}."
+            finding = Finding(kind, f"{summary} {say.ADVICE[kind]}")
+            return Diagnosis(Verdict.SOFTWARE_BUG, 0.02, summary, features, findings=(finding,))
+    summary = (
+        f"The counts keep {max(found.value, 0):.1%} of the ideal distribution, where the "
+        f"calibration predicts {predicted:.1%}."
+    )
+    if found.value > max(5 * found.stderr, 0.7 * predicted**2):
+        text = "A fault that keeps much of the ideal distribution would pass for noise here."
+        spot = Finding("blind_spot", text)
+        return Diagnosis(Verdict.HARDWARE_NOISE, 0.8, summary, features, findings=(spot,))
+    if predicted**2 < 5 * found.stderr:
+        return replace(_too_deep(case), features=features)
+    finding = Finding("unexplained", f"{summary} {say.ELSEWHERE}")
+    return replace(_uncertain(summary, finding), features=features)
+
+
+def _noise(weighing: Weighing, case: Case) -> Diagnosis:
+    """The verdict, where the parities have signal and no bug explains them."""
+    envelope, parts = weighing.noise
+    evidence = envelope.evidence
+    findings = [say.part_finding(part, case.noisy) for part in parts[:6]]
+    missed = np.abs(envelope.observed - envelope.moments[0]) > 0.25 + envelope.angles / 2
+    strays = np.abs(envelope.deviations) * missed
+    if strays.max() > _OUTLIER:
+        summary = "Neither plausible noise nor any single fault explains the counts."
+        return _uncertain(summary, say.outlier_finding(envelope, int(strays.argmax())), *findings)
+    dead = [part for part in parts if part.loss > DEAD and not part.suspect]
+    allowed = 0 if isinstance(evidence.predictor, AnswerPredictor) else 1 + case.program.width // 60
+    if len(dead) > allowed:
+        summary = "Some parities are dead, and no single fault that was tried explains it."
+        return _uncertain(summary, Finding("unexplained", f"{summary} {say.ELSEWHERE}"), *findings)
+    if 2 * _predicted_bits(evidence) < len(case.program.outputs) and not case.program.dynamic:
+        summary = "The bits that can be predicted look like noise, but most are out of reach."
+        return _uncertain(summary, say.blind_spot_finding(envelope))
+    summary = (
+        f"Noise explains all {len(evidence.parities)} parities that were compared, at about "
+        f"{envelope.levels.gates:.2g} times the assumed gate errors"
+    )
+    summary += f" and with {len(parts)} unusually bad part(s)." if parts else "."
+    p_noise = float(np.clip(1 / (1 + np.exp(np.clip(weighing.log_odds, -20, 0) / 2)), 0.72, 0.97))
+    findings.append(say.blind_spot_finding(envelope))
+    return Diagnosis(Verdict.HARDWARE_NOISE, p_noise, summary, findings=tuple(findings))
+
+
+def _uncertain(summary: str, *findings: Finding) -> Diagnosis:
+    return Diagnosis(Verdict.UNCERTAIN, 0.5, summary, findings=findings)
+
+
+def _too_deep(case: Case) -> Diagnosis:
+    summary = "The circuit is too deep for this device: too little signal is left to judge."
+    return _uncertain(summary, say.too_deep_finding(case.noisy))
+
+
+def _out_of_reach(case: Case) -> Diagnosis:
+    summary = "No parity with signal can be predicted for this circuit within the work budget."
+    text = (
+        f"{summary} Pass its answer as `expected`, or run a probe that can be predicted: the "
+        "circuit followed by its inverse, or with its angles rounded to quarter turns."
+    )
+    findings = [Finding("blind_spot", text)]
+    if case.noisy.budget.total > max(case.program.width / 2, 8):
+        findings.insert(0, say.too_deep_finding(case.noisy))
+    return _uncertain(summary, *findings)
+
+
+def _predicted_bits(evidence: Evidence | None) -> int:
+    return 0 if evidence is None else int(np.count_nonzero(evidence.strings.any(axis=0)))
+
+
+def _key(outcome: int, case: Case) -> str:
+    value = {clbit: outcome >> k & 1 for k, clbit in enumerate(case.program.outputs)}
+    return "".join(str(value.get(clbit, 0)) for clbit in reversed(case.counts.clbits))

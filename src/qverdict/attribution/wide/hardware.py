@@ -1,0 +1,134 @@
+"""Explaining deviant parities by single parts of the device that are far worse than calibrated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from qverdict.arrays import Floats, Ints
+from qverdict.attribution.wide.envelope import Envelope
+from qverdict.attribution.wide.evidence import Evidence
+
+LOSSES = np.array([0.1, 0.18, 0.28, 0.4, 0.52, 0.64, 0.76, 0.86, 0.94, 1.0])
+DEAD = 0.9
+DEVIANT = 3.0
+_TRIED_PER_ROUND = 12
+_MAX_PARTS = 16
+
+
+class BadPart(NamedTuple):
+    """A part, and how bad it would have to be.
+
+    Attributes:
+        kind: `readout`, `reads 0`, `reads 1`, `qubit`, `dephasing` or `coupler`.
+        qubits: Its program qubits.
+        loss: The share of the signal that it destroys.
+        suspect: The calibration already marks it as unusable.
+        cost: Minus the log of its prior odds.
+    """
+
+    kind: str
+    qubits: tuple[int, ...]
+    loss: float
+    suspect: bool
+    cost: float
+
+
+class Account(NamedTuple):
+    """An envelope that includes some bad parts."""
+
+    envelope: Envelope
+    parts: tuple[BadPart, ...]
+
+    @property
+    def score(self) -> float:
+        """The log of its posterior weight."""
+        return self.envelope.score - sum(part.cost for part in self.parts)
+
+
+class Hardware:
+    """The parts that a run's parities depend on."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        exposure, noisy = evidence.exposure, evidence.noisy
+        qubits: list[tuple[int, ...]] = [(qubit,) for qubit in range(noisy.program.width)]
+        self._uses = {
+            "readout": (qubits, exposure.readout_uses),
+            "qubit": (qubits, exposure.qubit_uses),
+            "dephasing": (qubits, exposure.phase_time),
+            "coupler": (list(exposure.couplers), exposure.coupler_uses),
+        }
+        self._suspects = {(q,) for q, cal in enumerate(noisy.qubits) if cal.suspect} | {
+            tuple(sorted(op.qubits))
+            for op, noise in zip(noisy.program.ops, noisy.noise, strict=True)
+            if noise.suspect
+        }
+        # Ions are all alike, and a broken one stops the job rather than spoiling it.
+        self._rarity = 2.5 if noisy.device.technology == "trapped-ion" else 1.0
+
+    def explain(self, envelope: Envelope) -> Account:
+        """Add bad parts, one at a time, for as long as each is worth its cost."""
+        parts: list[BadPart] = []
+        while len(parts) < _MAX_PARTS and (np.abs(envelope.deviations) > DEVIANT).any():
+            options = [
+                option
+                for kind, qubits, profile in self._likely(envelope)
+                for option in self._options(envelope, kind, qubits, profile)
+                if option[1][:2] not in [part[:2] for part in parts]
+            ]
+            gain, part, rows, shrink, shift = max(options, key=lambda o: o[0], default=_NOTHING)
+            if gain <= 0:
+                break
+            changed = envelope.shrink.copy(), envelope.shift.copy()
+            changed[0][rows], changed[1][rows] = shrink, shift
+            envelope = replace(envelope, shrink=changed[0], shift=changed[1])
+            parts.append(part)
+        return Account(envelope.refit(), tuple(parts))
+
+    def _likely(self, envelope: Envelope) -> Iterator[tuple[str, tuple[int, ...], Floats]]:
+        excess = np.minimum(np.abs(envelope.deviations), 8) ** 2 - DEVIANT**2 / 2
+        excess = np.maximum(excess, -np.abs(envelope.moments[0])) * self._evidence.weights
+        for kind, (names, uses) in self._uses.items():
+            profiles = uses / np.maximum(uses.max(axis=1, keepdims=True, initial=0), 1e-30)
+            merit = np.sqrt(profiles) @ excess
+            for index in np.argsort(-merit, kind="stable")[:_TRIED_PER_ROUND]:
+                if merit[index] > 0:
+                    yield kind, names[index], profiles[index]
+
+    def _options(
+        self, envelope: Envelope, kind: str, qubits: tuple[int, ...], profile: Floats
+    ) -> Iterator[tuple[float, BadPart, Ints, Floats, Floats]]:
+        rows = np.flatnonzero(profile)
+        factors = (1 - LOSSES[:, None]) ** profile[rows]
+        shrink, shift = envelope.shrink[rows] * factors, envelope.shift[rows] * factors
+        variants = [(kind, shift, 3.0)]
+        if kind == "readout":
+            pulled = (1 - factors) * self._without(qubits[0], rows)
+            variants += [("reads 0", shift + pulled, 7.5), ("reads 1", shift - pulled, 8.5)]
+        suspect = qubits in self._suspects or any((q,) in self._suspects for q in qubits)
+        for name, moved, severity in variants:
+            costs = 4.5 + size_penalty(self._evidence) + self._rarity * severity * LOSSES**2
+            costs = np.ones_like(costs) if suspect else costs
+            fits = envelope.fit(rows, shrink=shrink, shift=moved).sum(axis=1)
+            gains = fits - envelope.fits[rows].sum() - costs
+            best = gains.argmax()
+            part = BadPart(name, qubits, float(LOSSES[best]), suspect, float(costs[best]))
+            yield float(gains[best]), part, rows, shrink[best], moved[best]
+
+    def _without(self, qubit: int, rows: Ints) -> Floats:
+        """The observed parities as they would be if the qubit always read 0."""
+        evidence = self._evidence
+        own = sum(1 << k for k, q in enumerate(evidence.network.output_qubits) if q == qubit)
+        return evidence.tally.means([evidence.parities[row] & ~own for row in rows])
+
+
+_NOTHING = 0.0, BadPart("", (), 0.0, False, 0.0), np.zeros(0, int), np.zeros(0), np.zeros(0)
+
+
+def size_penalty(evidence: Evidence) -> float:
+    """The extra cost of any single explanation in a circuit that offers many."""
+    return 0.4 * float(np.log(max(len(evidence.network.segments) / 100, 1.0)))
