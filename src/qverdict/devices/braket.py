@@ -93,7 +93,9 @@ def _device_wide(
             readings[field] = 1 - number(listed[0]["fidelity"])
         elif key in fidelity:
             readings[field] = 1 - number(fidelity[key].get("mean", fidelity[key].get("median")))
-    pair = {field: readings.pop(field) for field in ("error", "time") if field in readings}
+    pair: Readings = {
+        field: readings.pop(field) for field in ("error", "time") if field in readings
+    }
     return readings, pair
 
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import base64
+import faulthandler
 import io
 import math
+import os
 import re
+import signal
 import struct
 import warnings
 import zlib
+from collections.abc import Callable
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -64,9 +68,15 @@ def parse_qpy(data: bytes) -> QuantumCircuit:
     for header in _CIRCUIT_HEADER.finditer(data):
         if max(struct.unpack("!II", header[1])) > MAX_QUBITS:
             raise InputError(f"the QPY data is damaged, or over the limit of {MAX_QUBITS:,} qubits")
+
+    def load() -> QuantumCircuit:
+        return qpy.load(io.BytesIO(data))[0]
+
     try:
         with warnings.catch_warnings(action="ignore"):
-            return qpy.load(io.BytesIO(data))[0]
+            if _is_fatal(load, seconds=10 + len(data) // 2**20):
+                raise InputError("it is damaged")
+            return load()
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in Qiskit's Rust reader is no `Exception`.
@@ -74,3 +84,26 @@ def parse_qpy(data: bytes) -> QuantumCircuit:
         if "binary parsing error" in reason:
             reason = "it is cut short or damaged"
         raise InputError(f"Qiskit cannot read the QPY data: {reason}") from error
+
+
+def _is_fatal(action: Callable[[], object], seconds: int) -> bool:
+    """Whether an action ends or stalls a copy of this process, where the system can make one.
+
+    Given a damaged length, Qiskit's Rust reader asks for more memory than there is and aborts,
+    which Python cannot catch.
+    """
+    if not hasattr(os, "fork"):
+        return False
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] != 0
+    try:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        faulthandler.disable()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(seconds)
+        action()
+    finally:
+        os._exit(0)

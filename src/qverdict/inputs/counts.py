@@ -135,7 +135,8 @@ def _by_register(
                     "separate counts of each register do not say which outcomes came together. "
                     "Give the Sampler's pub result, or each register's list of shots"
                 )
-            shots, weights = list(shots), read_weights(shots)
+            weights = read_weights(shots)
+            shots = list(shots)
         width = len(registers.named[name])
         columns.append(bits := _shots(shots, width))
         if bits.shape[1] != width:

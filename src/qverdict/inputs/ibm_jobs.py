@@ -118,7 +118,7 @@ def _parameter_values(circuit: QuantumCircuit, given: Any) -> Array:
     given = content(given)
     names = [parameter.name for parameter in circuit.parameters]
     if isinstance(given, Mapping) and given:
-        columns = {}
+        columns: dict[str, Array] = {}
         bindings = "data" in given and "shape" in given
         for key, entry in (given["data"] if bindings else given).items():
             array = np.asarray(content(entry), dtype=float)

@@ -77,7 +77,7 @@ def _read_archive(data: bytes) -> list[Run]:
     for path in [path for path in files if path.suffix.lower() == ".zip"]:
         inner = _members(files.pop(path), sum(map(len, files.values())))
         files |= {path / name: content for name, content in inner.items()}
-    parts = {}
+    parts: dict[PurePosixPath, tuple[str, Callable[[], list[Run]]]] = {}
     for path, content in files.items():
         names = pair_names(path.name)
 

@@ -286,7 +286,7 @@ class _Builder:
 
     def _loop(self, statement: Statement) -> tuple[Any, list[Instructions]]:
         found = _FOR.search(statement.text[:10_000])
-        values = self._scope.value(found[2]) if found else None
+        values: Any = self._scope.value(found[2]) if found else None
         if found is None or type(values) not in (slice, tuple):
             raise InputError("a for loop needs a range such as [0:3], or a set such as {1, 2}")
         values = inclusive(values) if isinstance(values, slice) else values

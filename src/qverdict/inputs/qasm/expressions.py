@@ -33,7 +33,7 @@ _TOKEN = re.compile(
 _LEVELS = ["++", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %", "", "**"]
 _BINDING = {symbol: level for level, row in enumerate(_LEVELS, 1) for symbol in row.split()}
 _UNARY_BINDING = _LEVELS.index("") + 1
-_END = ("end",)
+_END: Tree = ("end",)
 _MAX_INTEGER_BITS = 4096
 
 # Each operator on numbers, and on bits that are only known at run time.
@@ -88,7 +88,7 @@ class _Parser:
     def __init__(self, text: str, version: int) -> None:
         self._text = text
         self._version = version
-        self._tokens = [_END, *map(self._token, reversed(_TOKEN.findall(text)))]
+        self._tokens: list[Any] = [_END, *map(self._token, reversed(_TOKEN.findall(text)))]
 
     def _token(self, groups: tuple[str, ...]) -> Any:
         prefixed, digits, unit, name, bits, symbol = groups

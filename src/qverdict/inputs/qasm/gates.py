@@ -71,7 +71,8 @@ class Call(NamedTuple):
 
 def split_call(text: str) -> Call:
     """The pieces of a gate statement."""
-    modifiers, position = [], 0
+    modifiers: list[tuple[str, str]] = []
+    position = 0
     while found := _NAME.match(text, position):
         position, arguments = found.end(), ""
         if text.startswith("(", position):

@@ -67,7 +67,7 @@ def read_statements(text: str) -> list[Statement]:
     block: list[Statement] = []
     open_ifs: list[tuple[Statement, int]] = []
     depth, line = 0, 1
-    outer = []
+    outer: list[tuple[list[Statement], list[tuple[Statement, int]], int]] = []
     for piece, end in zip(pieces[::2], pieces[1::2], strict=True):
         line += piece.count("\n")
         head = piece.strip()
