@@ -237,15 +237,27 @@ def load_model(
     return model
 
 
+def is_model_file(path: Path) -> bool:
+    """Whether a file holds a model, of this format version or another."""
+    try:
+        return _is_model(read_json(path))
+    except (InputError, RecursionError):
+        return False
+
+
+def _is_model(document: Any) -> bool:
+    return isinstance(document, dict) and {"format_version", "method", "slopes"} <= set(document)
+
+
 @cache
-def _shipped(method: str) -> Anfis:
+def _shipped(method: str | None) -> Anfis:
     return _read(Path(__file__).parent / "models" / f"{method}.json")
 
 
 def _read(path: Path) -> Anfis:
     with reading(path):
         document = read_json(path)
-        if not isinstance(document, dict) or not {"format_version", "centres"} & set(document):
+        if not _is_model(document):
             raise InputError("it is not a model written by `qverdict train`")
         if (version := document.get("format_version")) != FORMAT_VERSION:
             raise InputError(f"its format_version is {brief(version)}, not {FORMAT_VERSION}")

@@ -19,6 +19,8 @@ GATE_KINDS = ("missing_gate", "extra_gate", "wrong_gate", "wrong_angle", "wrong_
 KINDS = (*GATE_KINDS, "bit_order", "measurement_map", "parameter_order")
 # A bug is visible if it moves the ideal output by this total variation distance.
 VISIBLE = 0.05
+# Below this, the distance is rounding error: no number of shots could show the bug.
+UNCHANGED = 1e-9
 
 _STANDARD = get_standard_gate_name_mapping()
 _FIXED = {

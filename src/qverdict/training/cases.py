@@ -24,11 +24,8 @@ from qverdict.training.families import TEMPLATES
 from qverdict.training.machines import (
     Machine,
     machine_for,
-    output_probabilities,
     random_device,
-    sample_counts,
 )
-from qverdict.training.straying import stray
 
 # Each kind appears as often as it is listed.
 DEFAULT_KINDS = (*GATE_KINDS * 3, "bit_order", "bit_order", "measurement_map", "parameter_order")
@@ -132,15 +129,14 @@ def simulated_case(
         if (drawn := _compiled(logical, machine, physical, kind, wanted, rng)) is None:
             continue
         circuit, faulty, ran, bug = drawn
-        noisy = machine.scheduled(ran)
-        if gates[0] <= _entangling(noisy.program) <= gates[1] and _narrow(noisy.program, most):
+        program = lower(ran)
+        if gates[0] <= _entangling(program) <= gates[1] and _narrow(program, most):
             break
     else:
         raise InputError(f"no circuit of {qubits[0]} to {most} qubits on {chip.name} takes {kind}")
     straying = None if severity is None else float(rng.uniform(*severity))
-    actual = noisy if straying is None else stray(noisy, rng, straying)
-    output = output_probabilities(actual, engine or ("aer" if split == "test" else "density"))
-    counts = sample_counts(output, noisy.program.outputs, ran.num_clbits, pick(rng, shots), rng)
+    engine = engine or ("aer" if split == "test" else "density")
+    counts = machine.counts(ran, rng, shots=pick(rng, shots), severity=straying, engine=engine)
     layout = machine.layout if named and not physical and rng.random() < 0.5 else None
     name = f"{split}-{seed}-{index}-{family}-{chip.name}"
     known = chip if named else None

@@ -20,6 +20,7 @@ from qverdict.simulation.lowering import lower
 from qverdict.simulation.noise import NoisyProgram, schedule
 from qverdict.training.aer import aer_probabilities
 from qverdict.training.bugs import pick
+from qverdict.training.straying import stray
 
 # Each device's share of the cases.
 DEVICES = {
@@ -53,6 +54,30 @@ class Machine:
         program = lower(compiled)
         return schedule(program, self.device, program.qubits, as_run=True)
 
+    def counts(
+        self,
+        compiled: QuantumCircuit,
+        rng: Generator,
+        *,
+        shots: int,
+        severity: float | None,
+        engine: str,
+    ) -> dict[str, int]:
+        """Run a compiled circuit.
+
+        Args:
+            compiled: The circuit.
+            rng: The source of the device's faults and of the shots.
+            shots: How often to run it.
+            severity: How far the device strays, or `None` to keep to the calibration.
+            engine: `aer`, or this package's own and faster `density`.
+        """
+        noisy = self.scheduled(compiled)
+        if severity is not None:
+            noisy = stray(noisy, rng, severity)
+        output = {"aer": aer_probabilities, "density": noisy_probabilities}[engine](noisy)
+        return sample_counts(output, noisy.program.outputs, compiled.num_clbits, shots, rng)
+
 
 def random_device(rng: Generator) -> Device:
     """One of `DEVICES`."""
@@ -72,11 +97,6 @@ def machine_for(device: Device, width: int, rng: Generator, *, level: int = 1) -
         seed_transpiler=int(rng.integers(2**31)),
     )
     return Machine(device, layout, compiler)
-
-
-def output_probabilities(noisy: NoisyProgram, engine: str) -> Floats:
-    """A program's noisy output, from `aer` or from this package's own, faster `density` engine."""
-    return {"aer": aer_probabilities, "density": noisy_probabilities}[engine](noisy)
 
 
 def sample_counts(

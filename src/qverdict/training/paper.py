@@ -47,7 +47,7 @@ def train_paper(
     """
     autodiff()
     name = load_device(device or DEVICE).name
-    task = partial(_sample, device=device or DEVICE, seed=seed)
+    task = partial(paper_sample, device=device or DEVICE, seed=seed)
     total = samples + samples // 2 * tune
     features = np.array(map_tasks(task, range(total), workers, scheduler, progress))
     is_noise = correct_samples(total)
@@ -58,7 +58,9 @@ def train_paper(
     return replace(model, training={**model.training, "device": name, "tuned": tune})
 
 
-def paper_case(index: int, *, device: Any = DEVICE, seed: int = 0) -> LabelledCase:
+def paper_case(
+    index: int, *, device: Any = DEVICE, seed: int = 0, transpiled: float = 0.35
+) -> LabelledCase:
     """A training run in the paper's setting."""
     return simulated_case(
         index,
@@ -71,6 +73,7 @@ def paper_case(index: int, *, device: Any = DEVICE, seed: int = 0) -> LabelledCa
         shots=[SHOTS],
         kinds=GATE_KINDS,
         invisible=0.5,
+        transpiled=transpiled,
         level=3,
     )
 
@@ -87,5 +90,6 @@ def case_features(labelled: LabelledCase) -> Floats:
     return np.array(list(paper_features(observed, ideal, case.program).values()))
 
 
-def _sample(index: int, *, device: Any, seed: int) -> Floats:
+def paper_sample(index: int, *, device: Any = DEVICE, seed: int = 0) -> Floats:
+    """The seven features of a `paper_case`."""
     return case_features(paper_case(index, device=device, seed=seed))

@@ -1,0 +1,1 @@
+"""Measuring how often each method is right. `suites` lists what can be run."""
