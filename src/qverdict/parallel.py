@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from qverdict.errors import InputError
 
@@ -50,6 +50,18 @@ def worker_count(workers: int | None) -> int:
     return workers
 
 
+def connect(scheduler: str) -> Any:
+    """A Dask `Client` of the scheduler at this address, for the caller to close."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("a scheduler needs Dask: install qverdict's 'cluster' extra") from error
+    try:
+        return Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"the Dask scheduler {scheduler} cannot be reached: {error}") from error
+
+
 def _numbered(function: Callable[[Item], Result], index: int, item: Item) -> tuple[int, Result]:
     return index, function(item)
 
@@ -94,16 +106,9 @@ def _on_cluster(
     scheduler: str,
     if_killed: Callable[[Item], Result] | None,
 ) -> Iterator[tuple[int, Result]]:
-    try:
-        from distributed import Client, KilledWorker, as_completed
-    except ImportError as error:
-        raise InputError("a scheduler needs Dask: install qverdict's 'cluster' extra") from error
-    try:
-        client = Client(scheduler, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"the Dask scheduler {scheduler} cannot be reached: {error}") from error
+    with connect(scheduler) as client:
+        from distributed import KilledWorker, as_completed
 
-    with client:
         indices = {
             client.submit(_numbered, function, index, item, pure=False): index
             for index, item in enumerate(items)

@@ -61,14 +61,16 @@ def write_files(
         from qverdict.reports.html import index_page, report_page
 
         only = results[0]
-        single = len(results) == 1 and only.verdict is not None
-        write_atomically(report, report_page(only) if single else index_page(results))
+        page = index_page(results) if results[1:] or only.verdict is None else report_page(only)
+        write_atomically(report, page)
     for path in filter(None, (csv, report)):
         typer.echo(printable(f"wrote {path}"), err=True)
 
 
 @contextmanager
-def progress_bar(wanted: bool) -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(
+    wanted: bool = True, label: str = "Diagnosing"
+) -> Iterator[Callable[[int, int], None] | None]:
     """A `progress` callback that draws on standard error, if that is a terminal."""
     if not wanted or not sys.stderr.isatty():
         yield None
@@ -79,5 +81,5 @@ def progress_bar(wanted: bool) -> Iterator[Callable[[int, int], None] | None]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Diagnosing", total=None)
+        task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
