@@ -251,7 +251,7 @@ class Failure:
     def __str__(self) -> str:
         from qverdict.reports.wording import printable
 
-        return printable(f"{self.name}: {self.error}")
+        return printable(f"{self.name}: {self.error}" if self.name else self.error)
 
 
 def _number(value: float | None) -> float:

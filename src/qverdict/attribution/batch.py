@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -137,25 +138,18 @@ def _worth_spreading(workers: int | None, remaining: int, seconds_each: float) -
 
 
 def _items(runs: Iterable[Any]) -> Iterator[_Item]:
-    seen: set[Path] = set()
-    for position, entry in enumerate(runs):
-        if isinstance(entry, tuple | list) and len(entry) == 2:
-            entry = Run(*entry)
-        if isinstance(entry, Run):
-            yield entry
-        elif isinstance(entry, str | PathLike):
-            try:
-                found = find_runs(Path(entry))
-            except Exception as error:
-                yield _failure(str(entry), error)
-                continue
-            yield from (path for path in found if path.resolve() not in seen)
-            seen.update(path.resolve() for path in found)
-        else:
-            cause = (
-                f"a run is a Run, a (circuit, counts) pair or a path, not {type(entry).__name__}"
-            )
-            yield Failure(f"run {position}", cause)
+    for are_paths, entries in groupby(runs, lambda entry: isinstance(entry, str | PathLike)):
+        # Paths are looked up together, so that the two files of an IBM job count once.
+        yield from find_runs(entries) if are_paths else map(_as_run, entries)
+
+
+def _as_run(entry: Any) -> Run | Failure:
+    if isinstance(entry, tuple | list) and len(entry) == 2:
+        return Run(*entry)
+    if isinstance(entry, Run):
+        return entry
+    kind = type(entry).__name__
+    return Failure("", f"a run is a Run, a (circuit, counts) pair or a path, not {kind}")
 
 
 def _read(path: Path) -> Sequence[Run | Failure]:
@@ -182,7 +176,7 @@ def _judge(options: dict[str, Any], item: _Item) -> list[Result]:
 
 def _failure(name: str, error: BaseException) -> Failure:
     if isinstance(error, InputError | OSError):
-        return Failure(name, str(error))
+        return Failure(name, str(error).removeprefix(f"{name}: "))
     origin = traceback.extract_tb(error.__traceback__)[-1]
     where = f"{Path(origin.filename).name}, line {origin.lineno}"
     return Failure(name, f"internal error: {type(error).__name__}: {error} ({where})", True)

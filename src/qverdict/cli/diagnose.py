@@ -113,13 +113,22 @@ def diagnose(
 
 def _runs(paths: list[Path]) -> list[Any]:
     """The paths themselves, or the one run that a circuit and its counts make."""
+    from qverdict.inputs.circuits import load_circuit
     from qverdict.inputs.runs import Run, is_run_source
 
-    if len(paths) == 1 and paths[0].suffix.lower() in (".qasm", ".qpy") and paths[0].is_file():
-        raise InputError(f"{paths[0]} is a circuit: give the file of its counts after it")
-    if len(paths) != 2 or paths[0].is_dir() or paths[1].is_dir() or is_run_source(paths[0]):
+    first = paths[0]
+    named_as_circuit = first.suffix.lower().startswith((".qasm", ".qpy"))
+    if len(paths) == 1 and named_as_circuit and first.is_file():
+        raise InputError(f"{first} is a circuit: give the file of its counts after it")
+    if len(paths) != 2 or paths[1].is_dir() or (not named_as_circuit and is_run_source(first)):
         return paths
-    return [Run(paths[0], paths[1], name=str(paths[0]))]
+    try:
+        circuit = load_circuit(first)
+    except InputError:
+        if named_as_circuit or not is_run_source(paths[1]):
+            raise
+        return paths  # A damaged job file, which must not lose the one after it.
+    return [Run(circuit, paths[1], name=str(first))]
 
 
 def _print_json(result: "Diagnosis | Failure") -> None:
