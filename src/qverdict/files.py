@@ -7,6 +7,7 @@ import io
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -108,6 +109,7 @@ def table_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 def tables(text: str) -> Iterator[list[tuple[int, list[str]]]]:
     """The rows of a table under each separator that it may have, the most used first."""
+    text = unicodedata.normalize("NFKC", text)
     sample = text[:100_000].splitlines()
     lines = {separator: sum(separator in line for line in sample) for separator in "\t;,|"}
     for separator in sorted(lines, key=lines.__getitem__, reverse=True):

@@ -50,16 +50,21 @@ def test_a_table_however_it_was_saved(read, text, encoding):
     ("text", "message"),
     [
         ("a,b\n1,2\n", "not a calibration"),
-        (TABLE.replace("100.5", "1,005"), "line 2.*decimals or thousands"),
         (TABLE.replace("120", "12o"), "line 3.*not a number"),
         (TABLE.replace('"2",', '"1",'), "second row"),
         (TABLE[:-30], "line 4 has"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_bad_tables_name_their_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_thousands_are_told_from_decimals_by_the_error_rates(read):
+    english = TABLE.replace("100.5", "1,005")
+    german = english.replace('","', '";"').translate(str.maketrans(".,", ",."))
+    assert read(english).qubit(0).t1 == read(german).qubit(0).t1 == pytest.approx(1005e-6)
 
 
 def test_published_calibrations(shared_data):

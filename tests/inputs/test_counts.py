@@ -160,10 +160,11 @@ def test_files_as_people_save_them(tmp_path, text):
         ("bitstring;count\n001;1.000\n", "decimals or thousands"),
         ("bitstring,count\n001,5\ntotal,9\n", "add up to 5"),
         ("bitstring,probability\n001,0.5\n110,0.5\n", "probabilities"),
+        ("bitstring\n001\n110\n", "no column of counts"),
         ("OPENQASM 2.0; qreg q[1];", "a circuit, not counts"),
         ("Dear colleague,\nthe run is done.", "neither JSON nor a table"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_files_name_their_cause(tmp_path, text, message):
     (path := tmp_path / "counts.csv").write_text(text)

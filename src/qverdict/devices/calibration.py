@@ -11,6 +11,7 @@ import numpy as np
 
 from qverdict.devices.device import Coupler, Device, Qubit
 from qverdict.errors import InputError
+from qverdict.files import brief
 
 MAX_QUBITS = 100_000
 
@@ -43,6 +44,13 @@ def number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def qubit_index(value: Any) -> int:
+    """A qubit's number, also where a tool has rewritten it as `4.0` or `"4"`."""
+    if not number(value).is_integer():
+        raise InputError(f"a qubit's number cannot be {brief(value)}")
+    return int(number(value))
 
 
 def calibrated_device(

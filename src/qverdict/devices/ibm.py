@@ -16,6 +16,7 @@ from qverdict.devices.calibration import (
     Readings,
     calibrated_device,
     number,
+    qubit_index,
 )
 from qverdict.devices.device import Device
 from qverdict.devices.generic import generic_device
@@ -56,11 +57,11 @@ def from_properties(properties: Mapping[str, Any], name: str, **timing: Any) -> 
     qubits = {i: _readings(each, _QUBIT_FIELDS) for i, each in enumerate(properties["qubits"])}
     gates: dict[str, Pairs] = defaultdict(dict)
     for gate in properties["gates"]:
-        on = tuple(gate["qubits"])
+        on = tuple(map(qubit_index, gate["qubits"]))
         if gate["gate"] in ("sx", "u2") and on[0] in qubits:
             qubits[on[0]] |= _readings(gate["parameters"], _PULSE_FIELDS)
         elif len(on) == 2:
-            gates[gate["gate"]][on] = _readings(gate["parameters"], _PAIR_FIELDS)
+            gates[gate["gate"]][on[0], on[1]] = _readings(gate["parameters"], _PAIR_FIELDS)
     # IBM leaves out a value whose measurement failed.
     for field in ("t1", "t2"):
         if any(field in each for each in qubits.values()):
@@ -72,7 +73,9 @@ def from_properties(properties: Mapping[str, Any], name: str, **timing: Any) -> 
 def from_flat_properties(properties: Mapping[str, Any], name: str) -> Device:
     """The device of `qubit_properties` and `two_qubit_properties` records, in seconds."""
     qubits = {
-        record["qubit"]: {ours: record[key] for key, ours in _QUBIT_FIELDS.items() if key in record}
+        qubit_index(record["qubit"]): {
+            ours: record[key] for key, ours in _QUBIT_FIELDS.items() if key in record
+        }
         for record in properties["qubit_properties"]
     }
     gates: dict[str, Pairs] = defaultdict(dict)
@@ -80,7 +83,7 @@ def from_flat_properties(properties: Mapping[str, Any], name: str) -> Device:
         for gate in ENTANGLERS:
             fields = {f"{gate}_error": "error", f"{gate}_length": "time"}
             if found := {ours: record[key] for key, ours in fields.items() if key in record}:
-                gates[gate][record["control"], record["target"]] = found
+                gates[gate][qubit_index(record["control"]), qubit_index(record["target"])] = found
     return ibm_device(str(properties.get("backend_name") or name), qubits, gates)
 
 

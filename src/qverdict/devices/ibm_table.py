@@ -67,6 +67,7 @@ def _device(rows: list[tuple[int, list[str]]], columns: _Columns, width: int, na
             raise InputError(f"the table has no column for {field.replace('_', ' ')}")
     qubits: dict[int, Readings] = {}
     pairs: dict[str, dict[tuple[int, int], float]] = defaultdict(dict)
+    mark = _decimal_mark(rows)
     needed = max(position for field, (position, _) in columns.items() if field != "operational")
     for line, cells in rows:
         label = cells[columns["qubit"][0]] if len(cells) > columns["qubit"][0] else ""
@@ -84,9 +85,9 @@ def _device(rows: list[tuple[int, list[str]]], columns: _Columns, width: int, na
             if field == "operational":
                 readings["dead"] = cell.lower() in ("no", "n", "false", "0")
             elif field == "time" or field in ENTANGLERS:
-                pairs[field] |= {on: v * scale for on, v in _pairs(cell, qubit, line).items()}
+                pairs[field] |= {on: v * scale for on, v in _pairs(cell, qubit, line, mark).items()}
             elif field != "qubit":
-                readings[field] = _value(cell, line) * scale
+                readings[field] = _value(cell, line, mark) * scale
     return ibm_device(name, qubits, _gates(pairs))
 
 
@@ -101,27 +102,30 @@ def _gates(pairs: dict[str, dict[tuple[int, int], float]]) -> dict[str, Pairs]:
     return gates
 
 
-def _pairs(cell: str, qubit: int, line: int) -> dict[tuple[int, int], Any]:
+def _pairs(cell: str, qubit: int, line: int, mark: str) -> dict[tuple[int, int], Any]:
     """The values of `neighbour:value;...`, or of the older `control_target:value; ...`."""
     values = {}
     for entry in filter(str.strip, cell.split(";")):
         found = re.fullmatch(r"\s*(?:[a-z]*([0-9]{1,9})_)?([0-9]{1,9})\s*:(.*)", entry)
         if found:
-            values[int(found[1] or qubit), int(found[2])] = _value(found[3], line)
+            values[int(found[1] or qubit), int(found[2])] = _value(found[3], line, mark)
         elif re.search(r"[0-9]", entry):
             raise InputError(f"line {line}: {brief(entry)} is not of the form neighbour:value")
     return values
 
 
-def _value(cell: str, line: int) -> float:
+def _decimal_mark(rows: list[tuple[int, list[str]]]) -> str:
+    """The table's decimal mark, which its error rates show: they are all below 1."""
+    marks = re.findall(r"\b0([.,])[0-9]", " ".join(cell for _, row in rows for cell in row))
+    return max(".,", key=marks.count)
+
+
+def _value(cell: str, line: int, mark: str) -> float:
     text = cell.strip().replace("\N{MINUS SIGN}", "-")
-    if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
-        raise InputError(
-            f"line {line}: the comma in {brief(cell)} could mark decimals or thousands. Save the "
-            "numbers without separators between thousands"
-        )
-    plain = text.removesuffix("%").replace(",", "" if "." in text else ".")
-    value = number(plain) / (100 if text.endswith("%") else 1)
+    plain = text.removesuffix("%").strip()
+    if re.fullmatch(rf"[1-9][0-9]{{0,2}}([^0-9eE{mark}][0-9]{{3}})+([{mark}][0-9]*)?", plain):
+        plain = re.sub(rf"[^0-9{mark}]", "", plain)
+    value = number(plain.replace(",", ".")) / (100 if text.endswith("%") else 1)
     if math.isnan(value) and re.search(r"[1-9]", text):
         raise InputError(f"line {line}: {brief(cell)} is not a number")
     return value

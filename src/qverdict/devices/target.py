@@ -55,13 +55,10 @@ def build_target(device: Device) -> Target:
     def costing(seconds: float, error: float, suspect: bool) -> InstructionProperties:
         return InstructionProperties(seconds, max(error, _SUSPECT_ERROR * suspect))
 
-    pairs = device.couplers or {a + b: device.typical_coupler for a in qubits for b in qubits}
     for name, gate in {gate.name: gate for gate in gates}.items():
         costs: dict[Any, Any]
         if gate.num_qubits == 2:
-            costs = {
-                on: costing(c.time, c.error, c.suspect) for on, c in pairs.items() if on[0] != on[1]
-            }
+            costs = {on: costing(c.time, c.error, c.suspect) for on, c in device.couplers.items()}
         elif name == "measure":
             costs = {
                 on: costing(q.readout_time, (q.p1_given_0 + q.p0_given_1) / 2, q.suspect)
@@ -75,8 +72,8 @@ def build_target(device: Device) -> Target:
             costs = {on: costing(q.gate_time, q.gate_error, q.suspect) for on, q in qubits.items()}
         else:
             continue
-        if costs or not device.calibrated:
-            target.add_instruction(gate, costs or None)
+        # A gate without places can act anywhere.
+        target.add_instruction(gate, costs or None)
     for name, kind in _CONTROL_FLOW.items():
         target.add_instruction(kind, name=name)
     return target

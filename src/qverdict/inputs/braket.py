@@ -11,6 +11,7 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 
 from qverdict.arrays import Bits, Ints
+from qverdict.devices.calibration import qubit_index
 from qverdict.devices.load import device_named_in_file
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import require_bound
@@ -34,7 +35,7 @@ def read_task(document: Mapping[str, Any], name: str) -> Run:
         raise InputError("the task's program is not OpenQASM. Pass its circuit with this file")
     inputs = action.get("inputs") or {}
     bits, weights = _shots(document)
-    measured = document["measuredQubits"]
+    measured = list(map(qubit_index, document["measuredQubits"]))
     circuit = braket_circuit(action["source"], inputs, measured)
     counts = counts_of_qubits(bits, measured, circuit, weights)
     notes: tuple[str, ...] = ()
@@ -66,7 +67,7 @@ def braket_circuit(
         source = source.replace(declared[0], f"qubit[{width}] q;")
     circuit = require_bound(parse_qasm(source, inputs))
     if measured is not None and not circuit.cregs and not re.search(r"\bmeasure\b", source):
-        if not all(type(qubit) is int and 0 <= qubit < circuit.num_qubits for qubit in measured):
+        if not all(0 <= qubit < circuit.num_qubits for qubit in measured):
             raise InputError("measuredQubits names a qubit that the program does not have")
         circuit.add_register(register := ClassicalRegister(len(measured), "b"))
         circuit.measure(measured, register)
@@ -76,7 +77,9 @@ def braket_circuit(
 def braket_counts(document: Mapping[str, Any], circuit: QuantumCircuit) -> Counts:
     """The outcomes in a task's result, on the bits of a circuit that is given apart."""
     bits, weights = _shots(document)
-    return counts_of_qubits(bits, document["measuredQubits"], circuit, weights)
+    return counts_of_qubits(
+        bits, list(map(qubit_index, document["measuredQubits"])), circuit, weights
+    )
 
 
 def counts_of_qubits(

@@ -28,12 +28,18 @@ def read_counts_file(path: str | os.PathLike[str]) -> Any:
         raise InputError(
             "counts must be JSON or CSV, and this is an archive, a workbook, a circuit or a pickle"
         )
-    return parse_outcomes(decode(data))
+    outcomes = parse_outcomes(text := decode(data))
+    # Real shots of a few bits repeat, and those of many bits come in no order.
+    if isinstance(outcomes, list) and not looks_like_json(text):
+        distinct = len(set(outcomes)) == len(outcomes)
+        if distinct and (len(outcomes[0]) <= 16 or outcomes == sorted(outcomes)):
+            raise InputError("it lists each outcome once, but has no column of counts")
+    return outcomes
 
 
 def parse_outcomes(text: str) -> Any:
     """The value of JSON, a printed Python dictionary or a table."""
-    if re.match(r"\s*[\[{]\s*'", text):
+    if re.match(r"\s*+[\[{]\s*+'", text):
         text = text.replace("'", '"')
     if looks_like_json(text):
         return parse_json(text, _without_repeats)

@@ -16,8 +16,8 @@ _OUTCOME_HEADING = re.compile(r"bit.?string|outcome|state|^(bits|key|result|meas
 # In order of preference, since a table may give both shots and probabilities.
 _VALUE_HEADINGS = [re.compile(p) for p in ("count|occurrence", "freq", "shots|^n$", "prob|value")]
 _OUTCOME = re.compile(r"""[=b]?['"|]?(0[xX][0-9a-fA-F]+|0b[01]+|[0-9][0-9 _]*)['">⟩]?""")
-_DECIMAL = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}([ ,.'\u2019\xa0\u202f])[0-9]{3}(\1[0-9]{3})*")
+_DECIMAL = re.compile(r"[-+]?([0-9]++[.,]?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]+)?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([ ,.'\u2019])[0-9]{3}(\1[0-9]{3})*")
 # A spreadsheet keeps this many digits of what it takes for a number.
 _EXACT_DIGITS = 15
 

@@ -114,6 +114,8 @@ class _Builder:
                 instructions += (made := self._simple(statement.text))
                 if made:
                     self._statements[statement.text] = made, self._spent - before
+                else:
+                    self._spend(1)
         return instructions
 
     @contextmanager

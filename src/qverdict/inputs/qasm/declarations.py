@@ -19,9 +19,10 @@ from qiskit.transpiler import Layout, TranspileLayout
 from qverdict.devices.calibration import MAX_QUBITS
 from qverdict.errors import InputError
 from qverdict.files import brief
-from qverdict.inputs.qasm.expressions import CONSTANTS, Duration, evaluate, parse
+from qverdict.inputs.qasm.expressions import CONSTANTS, Duration, evaluate, parse, size
 
 MAX_CLBITS = 100_000
+MAX_LISTED_BITS = 4_000_000
 
 _NUMBERS = {"int": int, "uint": int, "bool": bool, "float": float, "angle": float}
 _TYPES = ("qubit", "bit", "qreg", "creg", "duration", "stretch", "let", *_NUMBERS)
@@ -48,6 +49,7 @@ class Scope:
         self.circuit = QuantumCircuit()
         self._version = version
         self._inputs = inputs
+        self._listed = 0
         self._unnamed: dict[Any, Clbit] = {}
         used = set(re.findall(r"\$([0-9]+)", text))
         self._physical = bool(used)
@@ -60,7 +62,12 @@ class Scope:
 
     def values(self, text: str) -> list[Any]:
         """The values of a comma-separated list of expressions."""
-        return [evaluate(tree, self.names) for tree in parse(text, self._version)]
+        values = []
+        for tree in parse(text, self._version):
+            values.append(evaluate(tree, self.names))
+            self._listed += size(values[-1])
+            _check_width(self._listed, MAX_LISTED_BITS, "bits named through whole registers")
+        return values
 
     def value(self, text: str) -> Any:
         """The value of one expression."""
@@ -72,7 +79,7 @@ class Scope:
         """Add a name. Returns the measurement that initialises it, if there is one."""
         if not (found := _DECLARATION.fullmatch(text)):
             raise InputError(f"the declaration {brief(text)} cannot be read")
-        role, kind, size, name, old_size, initial = found.groups()
+        role, kind, length, name, old_length, initial = found.groups()
         if name in self.names and self.names[name] is not CONSTANTS.get(name, ...):
             raise InputError(f"{brief(name)} is declared twice")
         if kind not in ("qubit", "qreg", "bit", "creg"):
@@ -80,7 +87,7 @@ class Scope:
             return None
         if nested or role in ("const", "input"):
             raise InputError("bits and qubits must be declared plainly, outside any block")
-        self.names[name] = self._bits(kind.startswith("q"), name, size or old_size)
+        self.names[name] = self._bits(kind.startswith("q"), name, length or old_length)
         if initial and re.match(r"\s*measure\b", initial):
             return f"{name} = {initial.strip()}"
         if initial and self.value(initial) != 0:
@@ -101,8 +108,8 @@ class Scope:
             raise InputError("variables that hold measured values are not supported")
         return value
 
-    def _bits(self, quantum: bool, name: str, size: str | None) -> Any:
-        width = 1 if size is None else self.value(size)
+    def _bits(self, quantum: bool, name: str, length: str | None) -> Any:
+        width = 1 if length is None else self.value(length)
         if type(width) is not int or width < 0:
             raise InputError(f"a register cannot have {brief(width)} bits")
         if quantum and self._physical:
@@ -111,7 +118,7 @@ class Scope:
             _check_width(self.circuit.num_qubits + width, MAX_QUBITS, "qubits")
         else:
             _check_width(self.circuit.num_clbits + width, MAX_CLBITS, "classical bits")
-        if size is None:
+        if length is None:
             self.circuit.add_bits([bit := Qubit() if quantum else Clbit()])
             return bit
         register = (QuantumRegister if quantum else ClassicalRegister)(width, name)

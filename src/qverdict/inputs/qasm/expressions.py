@@ -183,10 +183,18 @@ def evaluate(tree: Tree, names: Mapping[str, Any]) -> Any:
     if kind == "range":
         return slice(values[0], values[-1], values[1] if len(values) == 3 else 1)
     if kind == "++":
-        return [*as_list(values[0]), *as_list(values[1])]
+        joined = [*as_list(values[0]), *as_list(values[1])]
+        if len(set(joined)) < len(joined):
+            raise InputError("a register cannot be joined to itself")
+        return joined
     if kind == "cast":
         return _cast(tree[1], *values)
     return _call(tree[1], values) if kind == "call" else _operate(kind, values)
+
+
+def size(value: Any) -> int:
+    """How many bits a value lists."""
+    return len(value) if isinstance(value, _ARRAYS) else 0
 
 
 def as_list(value: Any) -> list[Any]:
