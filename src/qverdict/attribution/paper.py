@@ -10,7 +10,12 @@ import numpy as np
 from qverdict.arrays import Bits, Floats
 from qverdict.attribution.anfis import Anfis, load_model
 from qverdict.attribution.case import Case
-from qverdict.attribution.paper_features import LABELS, distribution_features, shape_features
+from qverdict.attribution.paper_features import (
+    LABELS,
+    distribution_features,
+    shape_features,
+    top_outcomes,
+)
 from qverdict.inputs.model import ExpectedCircuit, ExpectedDistribution
 from qverdict.results import Diagnosis, Rule, Verdict
 from qverdict.simulation.contraction import TooLargeError
@@ -20,7 +25,6 @@ from qverdict.simulation.lowering import lower
 # In ln(1 + Bhattacharyya distance), which is an overlap of 0.80.
 VETO = 0.20
 
-_SHOWN_OUTCOMES = 8
 _READINGS = {
     Verdict.HARDWARE_NOISE: "takes the difference for noise",
     Verdict.SOFTWARE_BUG: "takes the difference for a bug",
@@ -45,7 +49,10 @@ def assess_paper(case: Case, model: Any = None) -> Diagnosis:
             (observed, ideal), bits = _aligned(case, *stated), len(stated[2])
         else:
             ideal, bits = ideal_probabilities(case.program), len(case.program.outputs)
-            observed, outcomes = case.counts.histogram(case.program.outputs), _top(ideal, bits)
+            observed, outcomes = (
+                case.counts.histogram(case.program.outputs),
+                top_outcomes(ideal, bits),
+            )
     except TooLargeError as error:
         reason = (
             f"The paper's method needs the whole ideal output, which is out of reach ({error}). "
@@ -112,9 +119,3 @@ def _aligned(
         np.bincount(seen, case.counts.weights, len(outcomes)).astype(float),
         np.bincount(wanted, probabilities / probabilities.sum(), len(outcomes)).astype(float),
     )
-
-
-def _top(ideal: Floats, bits: int) -> dict[str, float]:
-    possible = np.flatnonzero(ideal > 1e-9)
-    likeliest = possible[np.argsort(-ideal[possible].round(12), kind="stable")[:_SHOWN_OUTCOMES]]
-    return {f"{outcome:0{bits}b}": float(ideal[outcome]) for outcome in likeliest}

@@ -21,6 +21,8 @@ LABELS = {
 # Distributions with no outcome in common are infinitely far apart.
 MAX_DISTANCE = 10.0
 
+_SHOWN_OUTCOMES = 8
+
 
 def paper_features(observed: Floats, ideal: Floats, program: Program) -> dict[str, float]:
     """The features, in the order of `LABELS`.
@@ -78,3 +80,10 @@ def log_bhattacharyya(first: Floats, second: Floats) -> float:
     """`ln(1 + D)`, where `D = -ln(sum(sqrt(first * second)))`, at most `MAX_DISTANCE`."""
     overlap = float(np.sqrt(np.maximum(first * second, 0)).sum())
     return math.log1p(abs(math.log(min(max(overlap, math.exp(-MAX_DISTANCE)), 1.0))))
+
+
+def top_outcomes(ideal: Floats, bits: int) -> dict[str, float]:
+    """The few likeliest outcomes, with their probabilities."""
+    possible = np.flatnonzero(ideal > 1e-7)
+    likeliest = possible[np.argsort(-ideal[possible].round(6), kind="stable")[:_SHOWN_OUTCOMES]]
+    return {f"{outcome:0{bits}b}": float(ideal[outcome]) for outcome in likeliest}

@@ -64,7 +64,7 @@ def total_variation(first: Floats, second: Floats) -> float:
 
 def pick(rng: Generator, items: Sequence[Item]) -> Item:
     """One of the items, at random."""
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def inject(circuit: QuantumCircuit, kind: str, rng: Generator) -> tuple[QuantumCircuit, Bug] | None:

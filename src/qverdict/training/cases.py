@@ -120,6 +120,8 @@ def simulated_case(
     physical = rng.random() < transpiled
     templates = TEMPLATES[split]
     most = min(qubits[1], chip.num_qubits or qubits[1])
+    if most < 2:
+        raise InputError(f"cases need at least 2 qubits, but {chip.name} has {most}")
     for _ in range(_CIRCUIT_DRAWS):
         family = pick(rng, families or list(templates))
         logical = templates[family](rng, int(rng.integers(min(qubits[0], most), most + 1)))

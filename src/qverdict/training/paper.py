@@ -80,7 +80,7 @@ def paper_case(
 
 def correct_samples(count: int) -> Array:
     """Which of the first simulated cases have no bug."""
-    return np.arange(count) % 2 == 0
+    return np.asarray(np.arange(count) % 2 == 0)
 
 
 def case_features(labelled: LabelledCase) -> Floats:

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from math import pi
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
@@ -195,7 +195,7 @@ def _efficient(width: int, depth: int) -> QuantumCircuit:
     return measured(circuit)
 
 
-_Entry = QuantumCircuit | tuple[QuantumCircuit, _Edit]
+_Entry: TypeAlias = QuantumCircuit | tuple[QuantumCircuit, _Edit]
 
 
 @cache

@@ -126,7 +126,7 @@ class _CoherentErrors:
             for qubit, wait in zip(op.qubits, noise.waits, strict=True):
                 turned = self._detuning[qubit] * (wait + noise.duration)
                 phases = np.concatenate([phases, phases + turned])
-            matrix = matrix * np.exp(1j * phases)
+            matrix = np.asarray(matrix * np.exp(1j * phases), dtype=complex)
         return matrix
 
     def idle_couplings(self, op: Op, noise: OpNoise) -> list[Op]:

@@ -39,13 +39,13 @@ class Scores:
         groups: Each method's record, by group of cases.
         shares: Further figures of the default method, by what they count.
         outcomes: Every case that was judged.
-        counts_only: Whether the verdicts rest on P(noise), so that its reliability has meaning.
+        balanced: Whether counts alone were judged, half of them of a bug, as P(noise) assumes.
     """
 
     groups: dict[str, dict[str, Tally]]
     shares: dict[str, Share] = field(default_factory=dict)
     outcomes: Sequence[Outcome] = ()
-    counts_only: bool = True
+    balanced: bool = True
 
 
 def small(settings: Settings) -> Scores:
@@ -89,12 +89,16 @@ def real(settings: Settings) -> Scores:
     if settings.data is None:
         raise InputError("the real suite needs --data, a folder of run folders")
     task = partial(_of_run, seed=settings.seed, model=settings.model)
-    outcomes = [each for run in settings.map(task, correct_runs(settings.data)) for each in run]
+    runs = settings.map(task, correct_runs(settings.data))
+    outcomes = [each for run in runs for each in run]
     narrow = [each for each in outcomes if "paper" in each.verdicts]
-    groups = {"To 12 qubits": narrow} | {
-        f"Source {source}": [each for each in narrow if each.family == source]
-        for source in sorted({each.family for each in narrow})
+    # With every mutant counted, a method that always said "bug" would look good.
+    paired = [each for run in runs for each in run[:2] if "paper" in each.verdicts]
+    groups = {"To 12 qubits, one mutant a run": paired} | {
+        f"Of those, from {source}": [each for each in paired if each.family == source]
+        for source in sorted({each.family for each in paired})
     }
+    groups["All mutants"] = [each for each in narrow if each.bug]
     groups["Wider, all correct"] = [each for each in outcomes if "paper" not in each.verdicts]
     shares = {
         f"Correct runs {which} called a bug": share_of(
@@ -103,7 +107,7 @@ def real(settings: Settings) -> Scores:
         for which, some in (("to 12 qubits", narrow), ("of any width", outcomes))
     }
     records = {name: tallies(some) for name, some in groups.items()}
-    return Scores(records, shares | _located(narrow), outcomes)
+    return Scores(records, shares | _located(narrow), outcomes, False)
 
 
 def tables(scores: Scores) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ _DEVIATION = "Entropy deviation (bits)"
 
 def reliability_figures(scores: Scores) -> dict[str, Figure]:
     """How often runs are correct, against the P(noise) that they were given."""
-    if not scores.counts_only:
+    if not scores.balanced:
         return {}
     figure = Figure(figsize=(4.8, 4.4), layout="constrained")
     axes = figure.subplots()
@@ -91,7 +92,7 @@ def _beside_published(axes: Axes, ours: dict[str, int], published: Sequence[int]
         (0.2, published, _GREY, "Published, on hardware"),
     ):
         axes.bar_label(axes.bar(places + shift, values, 0.4, color=colour, label=label))
-    axes.set_xticks(places, ["\n".join(name.rsplit(" ", 1)) for name in ours], fontsize="small")
+    axes.set_xticks(places, [textwrap.fill(name, 14) for name in ours], fontsize="small")
     axes.set_ylabel("Circuits")
     axes.locator_params(axis="y", integer=True)
     axes.margins(y=0.25)
@@ -142,7 +143,7 @@ def _probabilities(axes: Axes, result: Replication) -> None:
         [each.p_noise["paper"] for each in result.outcomes if (each.bug is not None) == buggy]
         for buggy in (False, True)
     ]
-    axes.hist(values, 20, (0, 1), color=[_GREEN, _RED], label=["Correct", "Buggy"])
+    axes.hist(values, 20, range=(0, 1), color=[_GREEN, _RED], label=["Correct", "Buggy"])
     axes.set_ylabel("Circuits")
 
 
@@ -171,9 +172,7 @@ def _resolution(axes: Axes, result: Replication) -> None:
 
 def _roc(axes: Axes, result: Replication) -> None:
     axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--")
-    for method, curve in result.roc.items():
-        label = f"{METHODS[method]} (area {result.auc[method]:.2f})"
-        axes.plot(*curve, color=_METHOD_COLOURS[method], label=label)
+    axes.plot(*result.roc["paper"], color=_BLUE, label=f"Area {result.auc['paper']:.2f}")
     axes.set(xlabel="Correct runs called a bug", ylabel="Bugs found")
 
 

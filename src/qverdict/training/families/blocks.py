@@ -122,7 +122,7 @@ def random_gates(
 ) -> None:
     """On each qubit, one of the named gates, which take no angle."""
     for qubit in qubits:
-        getattr(circuit, names[rng.integers(len(names))])(qubit)
+        getattr(circuit, names[int(rng.integers(len(names)))])(qubit)
 
 
 def phase_estimation(width: int, phase: float, *, swaps: bool = True) -> QuantumCircuit:
