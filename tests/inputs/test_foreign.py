@@ -39,6 +39,17 @@ def test_cirq_results_with_several_keys_and_feed_forward():
     assert_certain(circuit, [cirq.Simulator().run(circuit, repetitions=5)], "110")
 
 
+def test_a_reference_from_another_library_has_the_circuits_bit_order():
+    cirq = pytest.importorskip("cirq")
+    a, b = cirq.LineQubit.range(2)
+    theirs = load_circuit(cirq.Circuit(cirq.X(a), cirq.measure(a, b)))
+    ours = load_circuit("OPENQASM 3; qubit[2] q; x q[0]; bit[2] c = measure q;")
+    for circuit, reference in [(ours, theirs), (theirs, ours)]:
+        expected = load_expected(reference, circuit).circuit
+        outputs = [ideal_probabilities(lower(each)) for each in (circuit, expected)]
+        np.testing.assert_allclose(*outputs, atol=1e-6)
+
+
 def test_cirq_gates():
     cirq = pytest.importorskip("cirq")
     circuit = cirq.testing.random_circuit(3, 12, 1.0, random_state=1)
@@ -61,9 +72,34 @@ def test_braket_results_on_scattered_qubits():
 
 @pytest.mark.parametrize(
     "gate",
-    "i:1:0 si:1:0 ti:1:0 v:1:0 vi:1:0 phaseshift:1:1 gpi:1:1 gpi2:1:1 prx:1:2 u:1:3 cv:2:0 cy:2:0 "
-    "ecr:2:0 iswap:2:0 pswap:2:1 xy:2:1 xx:2:1 yy:2:1 zz:2:1 cphaseshift:2:1 cphaseshift00:2:1 "
-    "cphaseshift01:2:1 cphaseshift10:2:1 ms:2:3 ccnot:3:0 cswap:3:0".split(),
+    [
+        "i:1:0",
+        "si:1:0",
+        "ti:1:0",
+        "v:1:0",
+        "vi:1:0",
+        "phaseshift:1:1",
+        "gpi:1:1",
+        "gpi2:1:1",
+        "prx:1:2",
+        "u:1:3",
+        "cv:2:0",
+        "cy:2:0",
+        "ecr:2:0",
+        "iswap:2:0",
+        "pswap:2:1",
+        "xy:2:1",
+        "xx:2:1",
+        "yy:2:1",
+        "zz:2:1",
+        "cphaseshift:2:1",
+        "cphaseshift00:2:1",
+        "cphaseshift01:2:1",
+        "cphaseshift10:2:1",
+        "ms:2:3",
+        "ccnot:3:0",
+        "cswap:3:0",
+    ],
 )
 def test_braket_gates(gate):
     circuits = pytest.importorskip("braket.circuits")

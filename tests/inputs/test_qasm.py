@@ -2,16 +2,17 @@ import pickle
 
 import numpy as np
 import pytest
-from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm2, qasm3
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm2, qasm3, transpile
 from qiskit.circuit.classical import expr
-from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.circuit.library import QFTGate, get_standard_gate_name_mapping
 from qiskit.circuit.random import random_circuit
-from qiskit.quantum_info import Operator
+from qiskit.quantum_info import Operator, Statevector, random_unitary
 
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import load_circuit
 from qverdict.simulation.density import ideal_probabilities
 from qverdict.simulation.lowering import lower
+from qverdict.simulation.statevector import final_state
 
 V2 = 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[3]; creg c[3];\n'
 V3 = 'OPENQASM 3.0;\ninclude "stdgates.inc";\nqubit[3] q; bit[3] c;\n'
@@ -86,6 +87,18 @@ def test_a_wrong_definition_under_a_standard_name_stays_wrong(header):
     assert [op.name for op in lower(circuit).ops] == ["cx", "cx"]
 
 
+@pytest.mark.parametrize("export", [qasm2.dumps, qasm3.dumps])
+def test_exported_library_gates_can_be_simulated_and_compiled(export):
+    circuit = QuantumCircuit(4)
+    circuit.unitary(random_unitary(4, seed=1), [2, 0])
+    circuit.append(QFTGate(3), [3, 1, 0])
+    circuit.mcx([0, 1, 3], 2, ctrl_state=5)
+    circuit.mcp(0.3, [0, 1], 2)
+    loaded = load_circuit(export(circuit))
+    assert Statevector(np.ravel(final_state(lower(loaded)))).equiv(Statevector(circuit), atol=1e-5)
+    assert Operator.from_circuit(transpile(loaded, basis_gates=["u", "cx"])).equiv(circuit)
+
+
 def test_physical_qubits_keep_their_numbers():
     circuit = load_circuit("OPENQASM 3; bit[1] q; sx $104; delay[32dt] $7; q[0] = measure $7;")
     assert circuit.layout is not None
@@ -98,9 +111,8 @@ def test_exported_control_flow_behaves_as_the_original():
     circuit.ry(1.0, 0)
     circuit.ry(2.0, 1)
     circuit.measure([0, 1], a)
-    with circuit.if_test((a[0], 1)) as otherwise:
-        with circuit.if_test((a, 3)):
-            circuit.rx(0.4, 2)
+    with circuit.if_test((a[0], 1)) as otherwise, circuit.if_test((a, 3)):
+        circuit.rx(0.4, 2)
     with otherwise:
         circuit.rx(1.3, 2)
     with circuit.if_test(expr.logic_and(a[1], expr.logic_not(a[0]))):

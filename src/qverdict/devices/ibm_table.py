@@ -98,7 +98,8 @@ def _gates(pairs: dict[str, dict[tuple[int, int], float]]) -> dict[str, Pairs]:
         gates[gate] = {on: {"error": error} for on, error in errors.items()}
         # A coupler with a duration and no error is one whose calibration failed.
         for on, seconds in times.items() if errors else ():
-            gates[gate].setdefault(on, {"error": None})["time"] = seconds
+            if on in errors or on[::-1] not in errors:
+                gates[gate].setdefault(on, {"error": None})["time"] = seconds
     return gates
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from qiskit.circuit import (
     BoxOp,
@@ -35,6 +36,7 @@ _CONTROL_FLOW = {
 # What a suspect part costs the compiler, so that it is used only where there is no other way.
 _SUSPECT_ERROR = 0.3
 _Rows = tuple[tuple[Any, float | None, float | None], ...]
+_MISREAD: WeakKeyDictionary[Any, tuple[Target, _Rows]] = WeakKeyDictionary()
 
 
 def build_target(device: Device) -> Target:
@@ -82,16 +84,23 @@ def build_target(device: Device) -> Target:
 def from_backend(backend: Any) -> Device:
     """The device of a `BackendV2`: its target, with what IBM's backends state beside that."""
     configuration = backend.configuration() if hasattr(backend, "configuration") else None
-    properties: Any = (
-        backend.properties() if callable(getattr(backend, "properties", None)) else None
-    )
-    misread = []
-    for index in range(len(getattr(properties, "qubits", ()))):
-        known = properties.qubit_property(index)
-        if "prob_meas1_prep0" in known and "prob_meas0_prep1" in known:
-            misread.append((index, known["prob_meas1_prep0"][0], known["prob_meas0_prep1"][0]))
     shot_time = getattr(configuration, "default_rep_delay", None)
-    return from_target(backend.target, backend.name, shot_time, tuple(misread))
+    target = backend.target
+    # Properties are slow to build, and a backend that refreshes them also replaces its target.
+    known = _MISREAD.get(backend) if hasattr(backend, "properties") else (target, ())
+    if known is None or known[0] is not target:
+        known = _MISREAD[backend] = target, _misread(backend)
+    return from_target(target, backend.name, shot_time, known[1])
+
+
+def _misread(backend: Any) -> _Rows:
+    properties: Any = backend.properties() if callable(backend.properties) else None
+    qubits = (properties.qubit_property(k) for k in range(len(getattr(properties, "qubits", ()))))
+    return tuple(
+        (index, known["prob_meas1_prep0"][0], known["prob_meas0_prep1"][0])
+        for index, known in enumerate(qubits)
+        if "prob_meas1_prep0" in known and "prob_meas0_prep1" in known
+    )
 
 
 def from_target(
@@ -100,8 +109,8 @@ def from_target(
     """The device that a `Target` describes.
 
     A target can be changed in place, so its numbers are read on every call. Equal numbers give the
-    same `Device`, which keeps what was compiled for it. `misread` has each qubit's P(1|0) and P(0|1),
-    of which a target holds only the mean.
+    same `Device`, which keeps what was compiled for it. `misread` has each qubit's P(1|0) and
+    P(0|1), of which a target holds only the mean.
     """
     sizes = {
         gate: operation.num_qubits

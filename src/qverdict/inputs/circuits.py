@@ -22,6 +22,11 @@ def is_circuit(source: Any) -> bool:
     return isinstance(source, QuantumCircuit) or type(source).__module__.startswith(_FOREIGN)
 
 
+def is_converted(circuit: QuantumCircuit) -> bool:
+    """Whether a circuit came from Cirq, Braket or PennyLane, and keeps that library's bit order."""
+    return "converted_from" in (circuit.metadata or {})
+
+
 def load_circuit(source: Any) -> QuantumCircuit:
     """Read a circuit.
 

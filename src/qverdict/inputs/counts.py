@@ -12,6 +12,7 @@ import numpy as np
 from qverdict.arrays import Bits, Ints
 from qverdict.errors import InputError
 from qverdict.files import is_path, reading
+from qverdict.inputs.circuits import is_converted
 from qverdict.inputs.count_files import outcomes_in, read_counts_file
 from qverdict.inputs.model import Counts
 from qverdict.inputs.outcomes import (
@@ -108,7 +109,7 @@ def _rows(source: Any, registers: Registers) -> tuple[Bits, Clbits, Ints | None]
     if not len(source):
         raise InputError("there are no shots")
     if not isinstance(source, Mapping):
-        if np.ndim(source[0]) == 1 and "converted_from" in registers.metadata:
+        if np.ndim(source[0]) == 1 and is_converted(registers.circuit):
             bits = from_rows(source)[:, ::-1]
             return bits, registers.of_width(bits.shape[1]), None
         if isinstance(source[0], Mapping):

@@ -14,7 +14,7 @@ from qiskit import QuantumCircuit
 from qverdict.devices.calibration import number
 from qverdict.errors import InputError
 from qverdict.files import brief, decode, is_file, is_path, read_bytes, reading
-from qverdict.inputs.circuits import is_circuit, load_circuit, parse_circuit
+from qverdict.inputs.circuits import is_circuit, is_converted, load_circuit, parse_circuit
 from qverdict.inputs.model import (
     Expected,
     ExpectedAnswers,
@@ -49,12 +49,22 @@ def load_expected(
         source = [answer.strip() for answer in source.split(",") if answer.strip()]
     if is_circuit(source):
         with reading("expected"):
-            return ExpectedCircuit(load_circuit(source))
+            return _reference(load_circuit(source), circuit)
     with reading(f"expected {source}" if is_path(source) else "expected"):
         if isinstance(source, str) and re.fullmatch(r"[\w, ]*", source) and not is_file(source):
             raise InputError("it is neither a file nor strings of 0s and 1s")
         value = _from_file(Path(source)) if is_path(source) else source
+        if isinstance(value, QuantumCircuit):
+            return _reference(value, circuit)
         return _interpret(value, Registers(circuit, clbits or ()))
+
+
+def _reference(reference: QuantumCircuit, circuit: QuantumCircuit) -> ExpectedCircuit:
+    if is_converted(reference) == is_converted(circuit):
+        return ExpectedCircuit(reference)
+    from qverdict.inputs.foreign import mirrored
+
+    return ExpectedCircuit(mirrored(reference))
 
 
 def _from_file(path: Path) -> Any:
@@ -73,8 +83,6 @@ def _from_file(path: Path) -> Any:
 
 
 def _interpret(value: Any, registers: Registers) -> Expected:
-    if isinstance(value, QuantumCircuit):
-        return ExpectedCircuit(value)
     if "Statevector" in {kind.__name__ for kind in type(value).__mro__}:
         return _state(value.data)
     if isinstance(value, Mapping):
@@ -114,7 +122,7 @@ def _state(values: Any, registers: Registers | None = None) -> ExpectedState:
             f"a state must have norm 1, not {norm:.3g}. Give probabilities as a mapping from "
             "outcomes instead"
         )
-    if registers and "converted_from" in registers.metadata:
+    if registers and is_converted(registers.circuit):
         amplitudes = amplitudes.reshape([2] * (amplitudes.size.bit_length() - 1)).T.ravel()
     return ExpectedState(amplitudes / norm)
 

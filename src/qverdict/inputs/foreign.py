@@ -29,10 +29,17 @@ def foreign_circuit(source: Any) -> QuantumCircuit:
         raise
     except Exception as error:  # Each library has exceptions of its own.
         raise InputError(f"{library} cannot export it as OpenQASM: {str(error)[:200]}") from error
-    mirrored = QuantumCircuit(circuit.qubits, circuit.clbits[::-1], *circuit.qregs, *circuit.cregs)
-    mirrored._layout = circuit.layout
-    mirrored.metadata = {**circuit.metadata, "converted_from": library}
-    return filled(mirrored, circuit.data)
+    converted = mirrored(circuit)
+    converted.metadata = {**circuit.metadata, "converted_from": library}
+    return converted
+
+
+def mirrored(circuit: QuantumCircuit) -> QuantumCircuit:
+    """The same circuit with its classical bits listed backwards."""
+    clbits = circuit.clbits[::-1]
+    empty = QuantumCircuit(circuit.qubits, clbits, *circuit.qregs, *circuit.cregs)
+    empty._layout = circuit.layout
+    return filled(empty, circuit.data)
 
 
 def _cirq(source: Any) -> QuantumCircuit:

@@ -28,10 +28,9 @@ class Registers:
     """A circuit's classical bits, and which of them an outcome of some width can stand for."""
 
     def __init__(self, circuit: QuantumCircuit, preferred: Sequence[int] = ()) -> None:
-        self._circuit = circuit
+        self.circuit = circuit
         self._index = {bit: index for index, bit in enumerate(circuit.clbits)}
         self._preferred = tuple(preferred)
-        self.metadata = circuit.metadata or {}
         self.everything = tuple(range(circuit.num_clbits))
         self.named = {r.name: tuple(self._index[bit] for bit in r) for r in circuit.cregs}
 
@@ -39,7 +38,7 @@ class Registers:
     def written(self) -> frozenset[int]:
         """The bits that some operation may write."""
         seen: set[Any] = set()
-        for item in reversed(self._circuit.data):
+        for item in reversed(self.circuit.data):
             seen.update(item.clbits)
             if len(seen) == len(self.everything) or item.name == "store":
                 return frozenset(self.everything)

@@ -24,6 +24,7 @@ _MODIFIERS = ("inv", "pow", "ctrl", "negctrl")
 # A gate is multiplied out, to compare it or take its power, up to this width and this many parts.
 _MATRIX_QUBITS, _MATRIX_PARTS = 5, 2000
 
+_QISKIT_NAMES = ("unitary", "clifford", "permutation", "annotated", "global_phase", "latch")
 _ALIASES = {
     # qelib1.inc and stdgates.inc
     **{"U": "u", "CX": "cx", "phase": "p", "cphase": "cp", "gphase": "global_phase"},
@@ -139,7 +140,8 @@ class Gates:
         definition = _Definition(tuple(params), len(qubits), tuple(steps), constants)
         # Qiskit knows gates by name, so one that only borrows a standard name must not keep it.
         standard = _standard().get(name)
-        label = f"{name}_defined" if standard and name not in _ALIASES else name
+        taken = name in _QISKIT_NAMES or (standard and name not in _ALIASES)
+        label = f"{name}_defined" if taken else name
         kind = Kind(partial(DefinedGate, label, definition), len(params), len(qubits), parts, depth)
         self.defined[name] = standard if standard and self._same(kind, standard) else kind
 
