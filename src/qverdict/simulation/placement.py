@@ -82,7 +82,11 @@ def compiled_noise(
 
 
 def own_noise(
-    circuit: QuantumCircuit, program: Program, device: Device, layout: Sequence[int] | None
+    circuit: QuantumCircuit,
+    program: Program,
+    device: Device,
+    layout: Sequence[int] | None,
+    compiled: NoisyProgram | None = None,
 ) -> NoisyProgram:
     """The circuit's own operations, carrying the noise of its compiled form.
 
@@ -90,7 +94,7 @@ def own_noise(
     ours does. So the compiled circuit sets how much noise there is, and on which readouts, and that
     noise is spread over the user's gates.
     """
-    compiled = compiled_noise(circuit, program, device, layout)
+    compiled = compiled or compiled_noise(circuit, program, device, layout)
     if compiled.program is program:
         return compiled
     places = physical_layout(circuit, device, layout)

@@ -65,7 +65,7 @@ def fuse(supports: Sequence[Sequence[int]], limit: int) -> list[tuple[tuple[int,
 @lru_cache(maxsize=16)
 def _hadamard(width: int) -> Array:
     index = np.arange(2**width)
-    return 1.0 - 2.0 * (np.bitwise_count(index[:, None] & index) & 1).astype(np.float32)
+    return 1 - 2 * (np.bitwise_count(index[:, None] & index) & 1).astype(np.float32)
 
 
 def parities(values: Array) -> Array:
@@ -76,10 +76,18 @@ def parities(values: Array) -> Array:
     width = values.shape[-1].bit_length() - 1
     done, result = 0, values
     while done < width:
-        step = min(6, width - done)
+        step = min(5, width - done)
         if done == 0:
             result = result.reshape(-1, 2**step) @ _hadamard(step)
         else:
             result = _hadamard(step) @ result.reshape(-1, 2**step, 2**done)
         done += step
     return result.reshape(values.shape)
+
+
+def quaternions(unitaries: Array) -> Array:
+    """Real `(w, x, y, z)` for each 2 x 2 unitary, which is `w - i(xX + yY + zZ)` up to a phase."""
+    top, right = unitaries[..., 0, 0], unitaries[..., 0, 1]
+    phase = np.sqrt(top * unitaries[..., 1, 1] - right * unitaries[..., 1, 0] + 0j)
+    top, right = top / phase, right / phase
+    return np.stack([top.real, -right.imag, -right.real, -top.imag], axis=-1)

@@ -1,0 +1,168 @@
+"""The verdict on the counts of a circuit that is small enough to simulate exactly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from qverdict.attribution.anfis import Anfis, load_model
+from qverdict.attribution.depth import too_deep
+from qverdict.attribution.narrow import findings as words
+from qverdict.attribution.narrow.features import LABELS, distance, features
+from qverdict.attribution.narrow.search import Search, search
+from qverdict.attribution.narrow.sensitivity import CLEAR, Sensitivity, sensitivity
+from qverdict.attribution.paper_features import top_outcomes
+from qverdict.inputs.model import Counts
+from qverdict.results import Diagnosis, Finding, Rule, Verdict
+from qverdict.simulation.deferral import defer
+from qverdict.simulation.noise import NoisyProgram
+from qverdict.simulation.program import Program
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+MAX_QUBITS = 12
+MAX_AXES = 14  # Qubits, and one more for each mid-circuit measurement or reset.
+_MAX_AMPLITUDES = 2**27  # Stored states: one for each entangling gate.
+_DEAD_SIGNAL = 0.1
+_WEAK_SIGNAL = 0.35
+
+_VETO = Rule("IF noise within its envelope cannot give these counts THEN not noise (the veto)", 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Everything that the decision rests on."""
+
+    search: Search
+    limits: Sensitivity
+    features: dict[str, float]
+
+    @property
+    def too_deep(self) -> bool:
+        """Whether noise has left too little signal to show even a large fault."""
+        signal, power = self.limits.signal, self.limits.power
+        return signal < _DEAD_SIGNAL or (signal < _WEAK_SIGNAL and power < CLEAR)
+
+    @property
+    def vetoed(self) -> bool:
+        """Whether the counts are further from all plausible noise than real runs stray."""
+        return self.features["noise_strain"] > 2.6
+
+
+def fits(program: Program) -> bool:
+    """Whether the exact fault search can hold the program."""
+    if program.width > MAX_QUBITS or (circuit := defer(program, None, MAX_AXES)) is None:
+        return False
+    return sum(len(gate.axes) > 1 for gate in circuit.gates) << circuit.width <= _MAX_AMPLITUDES
+
+
+def gather_evidence(
+    noisy: NoisyProgram, counts: Counts, circuit: QuantumCircuit, seed: int = 0
+) -> Evidence:
+    """Fit the noise and search for faults, in a program that `fits`."""
+    program = noisy.program
+    deferred = defer(program, noisy.noise, MAX_AXES)
+    if deferred is None:
+        raise ValueError("the program is too wide for the exact fault search")
+    registers = [[circuit.find_bit(bit).index for bit in register] for register in circuit.cregs]
+    found = search(deferred, noisy, counts.histogram(program.outputs), registers, seed)
+    limits = sensitivity(found)
+    return Evidence(found, limits, features(found, limits, program))
+
+
+def decide(evidence: Evidence, model: Anfis, p_noise: float) -> Verdict:
+    """The classifier's verdict, where the evidence can carry it.
+
+    A bug needs a fault that fits. Noise needs a plausible fit, and counts that could have shown a
+    fault.
+    """
+    verdict = model.verdict(p_noise)
+    if verdict is Verdict.SOFTWARE_BUG:
+        supported = evidence.search.log_odds > 0
+    else:
+        supported = not (evidence.vetoed or evidence.too_deep or evidence.limits.power < CLEAR / 2)
+    return verdict if supported else Verdict.UNCERTAIN
+
+
+def assess_narrow(
+    noisy: NoisyProgram,
+    counts: Counts,
+    circuit: QuantumCircuit,
+    *,
+    model: Any = None,
+    seed: int = 0,
+) -> Diagnosis:
+    """Judge counts against the circuit alone.
+
+    Args:
+        noisy: The circuit's operations with their noise, in a program that `fits`.
+        counts: The outcomes.
+        circuit: The circuit, for its registers.
+        model: A trained decision layer or its path; the shipped one if left out.
+        seed: The seed of the randomised steps.
+    """
+    anfis = load_model(model, method="calibrated", features=list(LABELS))
+    evidence = gather_evidence(noisy, counts, circuit, seed)
+    p_noise = anfis.p_noise(evidence.features)
+    verdict = decide(evidence, anfis, p_noise)
+    summary, findings = _explain(evidence, verdict, noisy)
+    return Diagnosis(
+        verdict,
+        p_noise,
+        summary,
+        evidence.features,
+        (_VETO,) * evidence.vetoed + anfis.fired_rules(evidence.features),
+        tuple(findings),
+        route="exact",
+        shots=counts.shots,
+        ideal_outcomes=top_outcomes(evidence.search.runs.ideal, len(noisy.program.outputs)),
+        comparison=words.comparison(evidence.search),
+    )
+
+
+def _explain(
+    evidence: Evidence, verdict: Verdict, noisy: NoisyProgram
+) -> tuple[str, list[Finding]]:
+    found, limits, program = evidence.search, evidence.limits, noisy.program
+    if verdict is Verdict.SOFTWARE_BUG:
+        best = found.explanations[0]
+        summary = (
+            f"One software fault explains the counts far better than any plausible noise on "
+            f"{noisy.device.name}. It moves {evidence.features['fault_size']:.0%} of the ideal output."
+        )
+        if best.fit.deviance > 2 * found.floor and evidence.features["fault_residual"] > 0.1:
+            summary += " Some misfit remains, so there may be more than one."
+        return summary, words.fault_findings(found, program, certain=True)
+
+    hardware = words.hardware_findings(found, noisy)
+    blind = words.blind_spot(found, limits, program)
+    if verdict is Verdict.HARDWARE_NOISE:
+        moved = distance(found.fit.probabilities, found.runs.ideal)
+        expected = distance(found.family.typical[0], found.runs.ideal)
+        summary = (
+            f"Noise explains the counts, and no fault that was tried does clearly better. It moved "
+            f"about {moved:.0%} of the output, where {expected:.0%} is usual on {noisy.device.name}."
+        )
+        return summary, [*hardware, blind]
+
+    faults = words.fault_findings(found, program, certain=False) if found.log_odds > -2 else []
+    if evidence.too_deep and not evidence.vetoed:
+        summary = "Noise has left too little signal for the counts to tell a bug from none."
+        return summary, [too_deep(noisy.budget, limits.signal), *hardware]
+    if limits.power < CLEAR / 2 and not evidence.vetoed:
+        return "There are too few shots to tell a bug from none.", [blind, *faults]
+    probe = (
+        "Run the same circuit on other qubits (`plan_probes` writes it): a bug follows the circuit, "
+        "and a hardware fault stays with the qubit."
+    )
+    if faults and found.log_odds > -1:
+        summary = f"A software fault and unusual noise fit the counts about equally well. {probe}"
+        return summary, [*faults[:2], *hardware, *faults[2:], blind]
+    message = (
+        f"Neither plausible noise nor any single fault that was tried fits the counts. {probe}"
+    )
+    summary = (
+        "The counts are further from the ideal than noise should take them, for no known cause."
+    )
+    return summary, [Finding("unexplained", message), *hardware, *faults]

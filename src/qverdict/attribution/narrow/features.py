@@ -1,0 +1,73 @@
+"""The numbers that the decision layer weighs: the paper's seven, and those from the search."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from qverdict.arrays import Floats
+from qverdict.attribution import paper_features as paper
+from qverdict.attribution.narrow.fit import Fit
+from qverdict.attribution.narrow.search import Search
+from qverdict.attribution.narrow.sensitivity import Sensitivity
+from qverdict.simulation.program import Program
+from qverdict.simulation.tensors import parities
+
+LABELS = {
+    **paper.LABELS,
+    "fault_evidence": "the evidence for a fault",
+    "fault_size": "the fault's effect",
+    "fault_over_noise": "the fault's size against the noise",
+    "noise_strain": "the strain on the noise model",
+    "fault_strain": "the strain left after the fault",
+    "noise_residual": "the misfit of noise alone",
+    "fault_residual": "the misfit left after the fault",
+    "parity_excursion": "the largest parity excursion",
+    "noise_level": "the fitted noise level",
+    "signal_loss": "the loss of signal",
+    "log_power": "the power to show a fault",
+}
+
+
+def features(found: Search, limits: Sensitivity, program: Program) -> dict[str, float]:
+    """The features, in the order of `LABELS`."""
+    observed, ideal = found.observed, found.runs.ideal.astype(float)
+    best = found.explanations[0] if found.explanations else None
+    fault_fit = best.fit if best else found.fit
+    size = distance(best.ideal, ideal) if best else 0.0
+    noise = distance(fault_fit.probabilities, best.ideal if best else ideal)
+    typical, spreads = found.family.typical
+    widths = np.sqrt((parities(spreads) ** 2).sum(axis=0) + 1 / observed.shots + 1e-4)
+    excursion = np.abs(parities(observed.frequencies - typical) / widths).max()
+    rates = found.family.envelope.rates
+    return paper.paper_features(observed.histogram, ideal, program) | {
+        "fault_evidence": math.asinh(found.log_odds / 4),
+        "fault_size": size,
+        "fault_over_noise": math.log((size + 0.02) / (noise + 0.02)),
+        "noise_strain": math.log1p(strain(found, found.fit) / 3),
+        "fault_strain": math.log1p(strain(found, fault_fit) / 3),
+        "noise_residual": residual(found, found.fit),
+        "fault_residual": residual(found, fault_fit),
+        "parity_excursion": math.log1p(float(excursion)),
+        "noise_level": math.log(float(found.fit.factors @ rates / rates.sum())),
+        "signal_loss": 1 - limits.signal,
+        "log_power": math.log1p(limits.power),
+    }
+
+
+def distance(first: Floats, second: Floats) -> float:
+    """The total variation distance."""
+    return float(np.abs(first - second).sum() / 2)
+
+
+def strain(found: Search, fit: Fit) -> float:
+    """How unlikely a fit is, in nats: its unusual noise and its misfit together."""
+    return max(float(found.observed.cost(fit.deviance, found.floor)) + fit.surprise, 0.0)
+
+
+def residual(found: Search, fit: Fit) -> float:
+    """About the Hellinger distance between a fit and the counts, less what shot noise explains."""
+    allowed = max(found.floor, fit.shot_noise + 2 * math.sqrt(2 * fit.shot_noise))
+    divergence = max(fit.deviance - allowed, 0) / (2 * found.observed.shots)
+    return math.sqrt(-math.expm1(-divergence / 4))
