@@ -92,10 +92,11 @@ def _is_fatal(action: Callable[[], object], seconds: int) -> bool:
     Given a damaged length, Qiskit's Rust reader asks for more memory than there is and aborts,
     which Python cannot catch.
     """
-    if not hasattr(os, "fork"):
+    try:
+        if child := os.fork():
+            return os.waitpid(child, 0)[1] != 0
+    except (AttributeError, OSError):
         return False
-    if child := os.fork():
-        return os.waitpid(child, 0)[1] != 0
     try:
         import resource
 
