@@ -17,7 +17,7 @@ from qverdict.errors import InputError
 
 CHANNELS = ("dephasing", "depolarizing", "relaxation")
 # Past these strengths a channel flips the sign of coherences instead of shrinking them further.
-_STRONGEST = {"dephasing": 0.5, "depolarizing": 0.75, "relaxation": 1.0}
+STRONGEST = {"dephasing": 0.5, "depolarizing": 0.75, "relaxation": 1.0}
 
 
 def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
@@ -44,7 +44,7 @@ class Preparation:
     def __post_init__(self) -> None:
         if self.channel not in CHANNELS:
             raise InputError(f"channel must be one of {', '.join(CHANNELS)}, not {self.channel!r}")
-        strongest = _STRONGEST[self.channel]
+        strongest = STRONGEST[self.channel]
         if not (isinstance(self.strength, Real) and 0 <= self.strength <= strongest):
             raise InputError(
                 f"the strength of {self.channel} must be from 0 to {strongest}, "
@@ -145,7 +145,8 @@ def choose_concept(qubits: int, weight: int | None, concept: int | str | None) -
 def labels(function: Bits, concept: int, positions: Ints | None = None) -> Bits:
     """`f(y) ^ f(y ^ concept)` at the given positions, or at all of them."""
     at = np.arange(len(function)) if positions is None else positions
-    return function[at] ^ function[at ^ concept]
+    differs: Bits = function[at] ^ function[at ^ concept]
+    return differs
 
 
 def recover_concept(functions: Bits, positions: Ints, observed: Bits) -> int:

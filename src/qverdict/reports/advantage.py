@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from qverdict.advantage.analysis.matching import TIME_UNITS, duration_text
 from qverdict.reports.text import align
 from qverdict.reports.wording import printable
 
@@ -16,25 +17,14 @@ if TYPE_CHECKING:
     from qverdict.advantage.comparison.matching import Match
     from qverdict.advantage.experiment.scoring import Score
 
-_UNITS = (
-    ("years", 31_557_600),
-    ("days", 86_400),
-    ("hours", 3600),
-    ("min", 60),
-    ("s", 1),
-    ("ms", 1e-3),
-    ("us", 1e-6),
-    ("ns", 1e-9),
-)
+_HEADLINE = "Device|Qubits|Paper: accuracy|Paper: time|Ours: accuracy|Ours: given|Ours: chosen"
 
 
 def duration(log2_seconds: float) -> str:
-    """A time to two figures, in a unit that suits it."""
-    if log2_seconds > 45:
-        return f"10^{log2_seconds * math.log10(2) - math.log10(_UNITS[0][1]):.0f} years"
-    seconds = 2**log2_seconds
-    name, unit = next((each for each in _UNITS if seconds >= 1.05 * each[1]), _UNITS[-1])
-    return f"{float(f'{seconds / unit:.2g}'):,g} {name}"
+    """A time to two figures, or as a power of ten past a million years."""
+    if log2_seconds > 44.8:
+        return f"10^{log2_seconds * math.log10(2) - math.log10(TIME_UNITS['years']):.0f} years"
+    return duration_text(2**log2_seconds)
 
 
 def describe_advantage(result: Advantage, width: int = 100) -> str:
@@ -43,11 +33,12 @@ def describe_advantage(result: Advantage, width: int = 100) -> str:
     opening = _wrapped(
         width,
         f"{result.device}: {result.qubits} qubits, weight {result.weight}, {noise.channel} "
-        f"{noise.strength:g}, {result.routing} circuit of {coherent.two_qubit_gates} two-qubit gates",
-        f"Coherent accuracy from one copy: {coherent.accuracy:.4f} (visibilities: preparation "
-        f"{coherent.v_prep:.3f}, circuit {coherent.v_circuit:.3f}, readout {coherent.v_readout:.3f})",
+        f"{noise.strength:g}, {result.routing} circuit, two-qubit gates {coherent.two_qubit_gates}",
+        f"Coherent accuracy from one copy: {coherent.accuracy:.4f}",
+        f"Visibilities: preparation {coherent.v_prep:.3f}, circuit {coherent.v_circuit:.3f}, "
+        f"readout {coherent.v_readout:.3f}",
     )
-    sizes = [("qubits", "accuracy", "given position", "chosen position")]
+    sizes: list[Sequence[str]] = [("qubits", "accuracy", "given position", "chosen position")]
     sizes += [
         (str(size.qubits), f"{size.accuracy:.3f}", *map(_cost, size.matches.values()))
         for size in result.sizes
@@ -62,7 +53,7 @@ def describe_advantage(result: Advantage, width: int = 100) -> str:
     closing = (
         "All figures are simulated from the calibration, or extrapolated (~) from simulations. The "
         "paper scores at a given position, although the coherent learner answers at a random one "
-        "of its own. The bound at a chosen position is on the mean over all concepts."
+        "of its own. The bound at a chosen position is on the mean over concepts up to this weight."
     )
     parts = (
         opening,
@@ -76,7 +67,7 @@ def describe_advantage(result: Advantage, width: int = 100) -> str:
 
 def _matching(result: Advantage, width: int) -> str:
     if result.matches["given"].status == "guessing":
-        return f"No advantage at this size: guessing comes within 0.02 of {result.target:.4f}."
+        return f"No advantage at this size: the target of {result.target:.4f} counts as guessing."
     cycle = math.log2(result.cycle_time)
     rows = [("position", "cheapest known", "copies (68% band)", "time (68% band)", "lower bound")]
     reasons = []
@@ -132,10 +123,7 @@ def headline_table(rows: Iterable[Row]) -> str:
         reach = max(abs(end - match.log2_copies) for end in match.log2_band)
         return f"{_time(match)} ({match.log2_copies:.1f} ± {reach:.1f})"
 
-    lines = [
-        "Device | Qubits | Paper: accuracy | Paper: time | Ours: accuracy | Ours: given | Ours: chosen",
-        " | ".join(["---"] * 7),
-    ]
+    lines = [_HEADLINE.replace("|", " | "), " | ".join(["---"] * 7)]
     lines += [
         f"{printable(row.device)} | {row.qubits} | {row.paper_accuracy:.3f} | {cell(row.paper)} | "
         f"{row.accuracy:.3f} | {cell(row.given)} | {cell(row.chosen)}"
@@ -148,7 +136,8 @@ def describe_score(score: Score, width: int = 100) -> str:
     """Each learner's accuracy beside its prediction."""
     head = _wrapped(
         width,
-        f"Coherent accuracy from one copy: {score.coherent}, predicted {score.coherent.predicted:.3f}",
+        f"Coherent accuracy from one copy: {score.coherent}, "
+        f"predicted {score.coherent.predicted:.3f}",
         f"It rests on {score.shots:,} shots. Intervals are 95%.",
     )
     rows = [("learner", "copies", "given position", "predicted", "chosen position", "predicted")]

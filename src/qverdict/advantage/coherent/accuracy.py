@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from qverdict.advantage.coherent.archetypes import resolve_device
-from qverdict.advantage.coherent.propagation import propagate
+from qverdict.advantage.coherent.propagation import Z, propagate
 from qverdict.advantage.coherent.protocol import MAX_QUBITS, Protocol, check_layout, plan_protocol
 from qverdict.advantage.coherent.timing import with_noise
 from qverdict.advantage.task import Preparation, choose_concept, whole_number
@@ -106,7 +106,7 @@ def evaluate(
     noisy, qubits = with_noise(protocol, device), len(protocol.places)
     program, answer = noisy.program, protocol.decoder.answer
     complete = 2 ** (qubits - 1) <= SAMPLES
-    found = propagate(noisy, np.insert(_subsets(qubits - 1, complete, seed), answer, 1, axis=0))
+    found = propagate(noisy, Z * np.insert(_subsets(qubits - 1, complete, seed), answer, 1, axis=0))
     joint = found.circuit * found.readout
     damping = preparation.transfer.diagonal()
     for place in protocol.places:

@@ -15,7 +15,7 @@ PAPER_SEEDS = range(42, 242)
 
 def native(circuit: QuantumCircuit, device: Device) -> QuantumCircuit:
     """A circuit that already follows the couplers, in the device's own gates."""
-    if isinstance(device, Archetype):
+    if isinstance(device, Archetype) and set(circuit.count_ops()) <= {"h", "cx", "measure"}:
         return circuit
     try:
         return _translator(device).run(circuit)

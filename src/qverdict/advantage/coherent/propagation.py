@@ -9,6 +9,8 @@ from qverdict.devices.channels import relaxation, transfer_matrix
 from qverdict.errors import InputError
 from qverdict.simulation.noise import NoisyProgram
 
+X, Z = 1, 3
+
 
 class Propagated(NamedTuple):
     """What becomes of each parity.
@@ -32,7 +34,8 @@ def propagate(noisy: NoisyProgram, parities: Bits) -> Propagated:
 
     Args:
         noisy: A Clifford circuit with final measurements.
-        parities: Shape `(outputs, parities)`, with 1 for each bit that a parity includes.
+        parities: Shape `(outputs, parities)`: `Z` for each bit that a parity includes, else 0.
+            `X` stands for a bit that is read after a perfect Hadamard gate.
     """
     program = noisy.program
     steps, last = _steps(noisy)
@@ -41,8 +44,8 @@ def propagate(noisy: NoisyProgram, parities: Bits) -> Propagated:
     for included, position in zip(parities, program.readouts, strict=True):
         qubit = program.ops[position].qubits[0]
         cal = noisy.qubits[qubit]
-        paulis[qubit] = 3 * included
-        readout *= np.array([1, 1 - cal.p1_given_0 - cal.p0_given_1]).take(included)
+        paulis[qubit] = included
+        readout *= np.array([1] + [1 - cal.p1_given_0 - cal.p0_given_1] * 3).take(included)
     for qubit, pair in enumerate(last):
         source, factor = _table(pair)
         circuit *= factor.take(paulis[qubit])
@@ -62,7 +65,7 @@ def _steps(noisy: NoisyProgram) -> tuple[list[tuple[tuple[int, ...], Floats]], l
     One-qubit gates join the next entangling gate, so only their product has to be Clifford.
     """
     fresh = np.array([np.eye(4)] * 2)
-    pending = [fresh] * noisy.program.width
+    pending: list[Floats] = [fresh] * noisy.program.width
     known: dict[int, Floats] = {}
     steps = []
 
