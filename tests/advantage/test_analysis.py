@@ -103,6 +103,7 @@ def test_matching_and_time():
 def test_analysis_reproduces_the_published_tables(shared_data):
     found = agreement.analysis_agreement(shared_data / "advantage-reference")
     assert found["Largest gap in log2 copies, from their crossings"] < 0.002
+    assert found["Largest gap, from their mean curves and weights"] < 0.1
     assert found["Rows whose status (trusted, censored, guessing) differs"] == 0
     assert found["Largest gap in a hold-out prediction"] < 0.002
 

@@ -71,7 +71,9 @@ def eliminate(rows, qubits):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_spanning_forest_equals_gf2_elimination(seed):
+def test_spanning_forest_equals_gf2_elimination(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(hypergraph, "_MANY_ROWS", 0)
     function, rng = draw(5, seed)
     records = measure(
         function, edge_bases(5), 30 + 25 * seed, Preparation(CHANNELS[seed % 3], 0.2), rng
@@ -183,7 +185,7 @@ def test_every_learner_goes_from_chance_to_certainty(learner, channel):
 )
 def test_choosing_the_position_helps(learner, log2):
     problem = Problem(10, 5, RELAXATION)
-    scores = accuracy.run_trials(LEARNERS[learner], problem, [int(2**log2)], 6, 0)
+    scores = accuracy.run_trials(LEARNERS[learner], problem, [int(2**log2)], 12, 0)
     given, chosen = scores.mean(axis=0)[0]
     assert chosen > given + 0.1
 

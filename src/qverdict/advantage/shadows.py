@@ -86,8 +86,7 @@ def exact_noise(qubits: int, rng: np.random.Generator) -> Complexes:
 def simplified_noise(qubits: int, rng: np.random.Generator) -> Complexes:
     """`exact_noise` without its correlations."""
     draws = _element_noise(qubits, rng)
-    noise: Complexes = (draws + draws.T + 1j * (draws - draws.T)) / 2
-    return noise
+    return np.asarray((draws + draws.T + 1j * (draws - draws.T)) / 2)
 
 
 def simplified_real_noise(qubits: int, rng: np.random.Generator) -> Floats:

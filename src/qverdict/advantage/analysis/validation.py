@@ -38,7 +38,7 @@ class Validation:
 def validate_forward(groups: Groups, model: Model) -> Validation:
     """Test a model on the thresholds at five percentiles, and apply the three criteria of trust."""
     levels = np.array(sorted(groups))
-    marks = np.percentile(levels, (10, 30, 50, 70, 90)) if groups else []
+    marks = list(np.percentile(levels, (10, 30, 50, 70, 90))) if groups else []
     errors = {}
     for level in sorted({float(levels[np.abs(levels - mark).argmin()]) for mark in marks}):
         points = groups[level]

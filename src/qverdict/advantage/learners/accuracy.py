@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qverdict.advantage.learners.catalog import Learner, find_learner
+from qverdict.advantage.learners.catalog import MOST_COPIES, Learner, find_learner
 from qverdict.advantage.learners.scoring import Problem, scoring_index
 from qverdict.advantage.task import Preparation, whole_number
 from qverdict.arrays import Floats
@@ -36,7 +36,7 @@ class MeasureFirstAccuracy:
 
 def measure_first_accuracy(
     qubits: int,
-    copies: int,
+    copies: float,
     learner: str = "hypergraph",
     channel: str = "relaxation",
     strength: float = 0.1,
@@ -69,15 +69,16 @@ def measure_first_accuracy(
     strategy, column = find_learner(learner), scoring_index(scoring)
     if isinstance(copies, float) and copies.is_integer():
         copies = int(copies)
+    budget = [whole_number("copies", copies, 1, MOST_COPIES)]
     problem = Problem(
         qubits, qubits if weight is None else weight, Preparation(channel, strength), shadows
     )
-    strategy.check(problem, [copies])
+    strategy.check(problem, budget)
     whole_number("trials", trials, 1, MOST_TRIALS)
     whole_number("seed", seed, 0, 2**128)
     problem = Problem(int(problem.qubits), int(problem.weight), problem.preparation, shadows)
-    require_memory(strategy, problem, [int(copies)], available_memory())
-    scores = run_trials(strategy, problem, [int(copies)], trials, seed)[:, 0, column]
+    require_memory(strategy, problem, budget, available_memory())
+    scores = run_trials(strategy, problem, budget, trials, seed)[:, 0, column]
     stderr = scores.std(ddof=1) / math.sqrt(trials) if trials > 1 else math.nan
     return MeasureFirstAccuracy(float(scores.mean()), float(stderr), learner, scoring, trials)
 

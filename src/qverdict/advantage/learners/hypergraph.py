@@ -15,6 +15,8 @@ from qverdict.advantage.learners.scoring import Problem, score_beliefs
 from qverdict.advantage.task import random_function
 from qverdict.arrays import Floats, Ints
 
+_MANY_ROWS = 2**20
+
 
 def trial(
     problem: Problem, copies: Sequence[int], rng: np.random.Generator
@@ -43,11 +45,18 @@ def decode(records: Records, *, seed: int | np.random.Generator = 0) -> Floats:
 def sorted_rows(records: Records, rng: np.random.Generator) -> Ints:
     """The observed `direction * 2**n + outcome`, most frequent first, with ties in random order."""
     counts = records.counts.ravel()
-    rows = np.flatnonzero(counts)
+    rows, most = np.flatnonzero(counts > 0), counts.max()
+    if len(rows) > _MANY_ROWS and most < 2**16:
+        # One sort of packed integers (rarity, 18 random bits, row) never leaves the cache for long.
+        keys: Ints = (most - counts[rows]).astype(np.int64) << 47
+        keys |= rng.integers(2**18, size=len(rows)) << 29
+        keys |= rows
+        keys.sort()
+        return keys & 2**29 - 1
     rng.shuffle(rows)
-    rarity = counts.max() - counts[rows]
+    rarity = most - counts[rows]
     # NumPy sorts 8- and 16-bit keys by radix, in linear time.
-    return rows[np.argsort(rarity.astype(np.min_scalar_type(counts.max())), kind="stable")]
+    return rows[np.argsort(rarity.astype(np.min_scalar_type(most)), kind="stable")]
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]

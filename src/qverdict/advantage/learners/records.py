@@ -18,6 +18,7 @@ from qverdict.arrays import Bits, Floats, Ints
 from qverdict.errors import InputError
 
 MOST_QUBITS = 24
+_BATCH = 1024
 
 
 @dataclass(frozen=True)
@@ -133,11 +134,19 @@ def _sample_edges(
     # Skipping a geometric number of bits between hits spares one random number for each bit.
     spacing = 0.0 if hit >= 1 else -1 / math.log1p(-max(hit, 1e-15))
     ahead = int(rng.standard_exponential() * spacing)
-    for _ in range(shots):
-        outcome = int(rng.random() * len(function)) & ~basis
-        minus = (function[outcome] != function[outcome | basis]) != (rng.random() < flip)
-        while ahead < qubits:
-            outcome = outcome ^ 1 << ahead if toggles else outcome & ~(1 << ahead)
-            ahead += 1 + int(rng.standard_exponential() * spacing)
-        ahead -= qubits
-        counts[outcome & ~basis | basis * minus] += 1
+    # Drawing a batch before looking anything up lets the cache misses overlap.
+    starts, seen = np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)
+    for done in range(0, shots, _BATCH):
+        batch = range(min(_BATCH, shots - done))
+        for shot in batch:
+            outcome = starts[shot] = int(rng.random() * len(function)) & ~basis
+            flipped = rng.random() < flip
+            while ahead < qubits:
+                outcome = outcome ^ 1 << ahead if toggles else outcome & ~(1 << ahead)
+                ahead += 1 + int(rng.standard_exponential() * spacing)
+            ahead -= qubits
+            seen[shot] = outcome & ~basis | basis * flipped
+        for shot in batch:
+            seen[shot] ^= basis * np.int64(function[starts[shot]] ^ function[starts[shot] | basis])
+        for shot in batch:
+            counts[seen[shot]] += 1

@@ -75,7 +75,7 @@ def _propagate(factors: Sequence["_Basis"], size: int, rng: np.random.Generator)
         change, power = beliefs - before, beliefs @ beliefs
         if change @ change <= 1e-4 * power or power < 1e-10 * size:
             break
-    return np.tanh(field.astype(float))
+    return np.asarray(np.tanh(field.astype(float)))
 
 
 class _Basis:

@@ -122,19 +122,21 @@ def _coherent(
     block: Table, noises: tuple[tuple[str, float], ...], seed: int, folder: Path
 ) -> Iterator[CoherentCell]:
     from qverdict.advantage.coherent.archetypes import resolve_device
-    from qverdict.advantage.coherent.protocol import MAX_QUBITS, plan_protocol
+    from qverdict.advantage.coherent.protocol import MAX_QUBITS, ROUTINGS, plan_protocol
 
     sizes = sorted({whole_number("qubits", n, 2, MAX_QUBITS) for n in _values(block, "qubits")})
     weights = sorted({_weight(weight) for weight in _values(block, "weights", "full")})
     devices, routing = _values(block, "devices"), block.get("routing", "tree")
+    if routing not in ROUTINGS:
+        raise InputError(f"routing must be one of {', '.join(ROUTINGS)}, not {brief(routing)}")
     _check_count(len(sizes) * len(weights) * len(devices))
     for device in dict.fromkeys(map(str, devices)):
         content = ""
         if is_file(folder / device):
             device = str((folder / device).resolve())
             content = hashlib.sha256(read_bytes(device)).hexdigest()
-        # The lightest concept is quick to plan, and fails if the routing or the size is unusable.
-        plan_protocol(resolve_device(device, sizes[-1]), sizes[-1], 1, routing, None)
+        # The lightest concept is quick to plan, and fails if the device is too small.
+        plan_protocol(resolve_device(device, sizes[-1]), sizes[-1], 1, "tree", None)
         for weight, qubits in product(weights, sizes):
             yield CoherentCell(device, content, routing, qubits, weight, noises, seed)
 

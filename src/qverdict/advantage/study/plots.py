@@ -23,6 +23,7 @@ from qverdict.advantage.study.summary import setting_text
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
+_BOUND_MARKS = {"left_censored": "v", "right_censored": "^"}
 _TIME_MARKS = {"1 ms": "ms", "1 s": "s", "1 hour": "hours", "1 year": "years"}
 
 
@@ -64,7 +65,9 @@ def accuracy_figure(results: Results, cells: Sequence[CurveCell]) -> Figure:
             axes.set(xlabel="log2 copies", ylabel=f"accuracy, {SCORINGS[column]} position")
             axes.set_ylim(0.4, 1.02)
         panels[0].set_title(setting_text(setting), fontsize=10)
-        panels[0].legend(title="qubits", fontsize=7, title_fontsize=7, ncols=2, loc="upper left")
+        panels[0].legend(
+            title="qubits", fontsize=7, title_fontsize=7, loc="upper left", bbox_to_anchor=(1, 1)
+        )
     return figure
 
 
@@ -85,13 +88,13 @@ def visibility_figure(points: Sequence[CoherentPoint]) -> Figure:
 
 
 def match_figure(matches: Sequence[Match], cycle: float) -> Figure:
-    """Copies and time to match against size. Bounds and untrusted fits are left out."""
+    """Copies and time to match against size. Untrusted fits and guesses are left out."""
     groups = _group(matches, lambda match: _experiment(match.coherent))
     settings = list(_group(matches, lambda match: match.series.setting))
     figure, grid = _panels(len(groups), len(SCORINGS))
     for panels, (name, group) in zip(grid, groups.items(), strict=True):
         for axes, scoring in zip(panels, SCORINGS, strict=True):
-            found = [m for m in group if m.series.scoring == scoring and m.estimate.status == "ok"]
+            found = [m for m in group if m.series.scoring == scoring]
             for setting, line in _group(found, lambda match: match.series.setting).items():
                 _draw_costs(axes, line, f"C{settings.index(setting)}")
             axes.set_title(f"{name}, {scoring} position", fontsize=10, parse_math=False)
@@ -101,15 +104,22 @@ def match_figure(matches: Sequence[Match], cycle: float) -> Figure:
     legend = [Line2D([], [], color=f"C{n}", label=setting_text(s)) for n, s in enumerate(settings)]
     legend.append(Line2D([], [], color="k", marker="o", label="simulated sizes"))
     legend.append(Line2D([], [], color="k", marker="o", mfc="white", ls="--", label="extrapolated"))
+    legend.append(Line2D([], [], color="k", marker="v", ls="", label="at most (up: at least)"))
     figure.legend(handles=legend, loc="outside lower center", ncols=3, fontsize=8)
     return figure
 
 
-def _draw_costs(axes: Axes, line: Sequence[Match], colour: str) -> None:
+def _draw_costs(axes: Axes, matches: Sequence[Match], colour: str) -> None:
+    for point, _, estimate in matches:
+        if estimate.status in _BOUND_MARKS:
+            face = colour if estimate.simulated else "white"
+            mark = _BOUND_MARKS[estimate.status]
+            axes.plot(point.qubits, estimate.log2, mark, color=colour, mfc=face, ms=5)
+    line = [match for match in matches if match.estimate.status == "ok"]
     sizes = np.array([match.coherent.qubits for match in line])
     log2 = np.array([match.estimate.log2 for match in line])
     halfwidth = np.array([match.estimate.halfwidth for match in line])
-    inside = np.array([match.estimate.simulated for match in line])
+    inside = np.array([match.estimate.simulated for match in line], dtype=bool)
     axes.fill_between(sizes, log2 - halfwidth, log2 + halfwidth, color=colour, alpha=0.2, lw=0)
     axes.plot(sizes, log2, "o--", color=colour, mfc="white", ms=4, linewidth=1)
     axes.plot(sizes[inside], log2[inside], "o-", color=colour, ms=4)
