@@ -131,8 +131,9 @@ def batches(folder: Path, quick: bool) -> Iterator[Row]:
     ]:
         yield {"name": f"{name}, those runs in folders", **command(arguments, folder), **peer}
 
-    small, large = (call(partial(many, runs[:n], workers=1), 1) for n in (size // 50, size // 5))
-    yield tenfold(f"runs, to {size // 5}", small, large)
+    few = 4 if quick else 12
+    small, large = (call(partial(many, runs[:n], workers=1), 1) for n in (few, 10 * few))
+    yield tenfold(f"runs, to {10 * few}", small, large)
 
 
 def scaling(quick: bool) -> Iterator[Row]:

@@ -58,7 +58,12 @@ def test_local_workers_change_nothing(results):
 def test_a_dask_cluster_changes_nothing(results):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, processes=False, dashboard_address=None, host="127.0.0.1"
+        n_workers=1,
+        threads_per_worker=1,
+        processes=False,
+        dashboard_address="127.0.0.1:0",
+        host="127.0.0.1",
+        protocol="tcp",
     ) as cluster:
         spread = qverdict.diagnose_many(mixed_runs(), scheduler=cluster.scheduler_address)
     assert [each.to_dict() for each in spread] == [each.to_dict() for each in results]

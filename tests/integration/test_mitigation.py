@@ -57,7 +57,7 @@ def extrapolate(request):
     if request.param == "by hand":
         return fold_and_extrapolate
     zne = pytest.importorskip("mitiq.zne")
-    factory = zne.inference.ExpFactory([1, 3, 5], asymptote=0)
+    factory = zne.inference.ExpFactory([1, 3, 5], asymptote=0.0)
     return lambda circuit, run: zne.execute_with_zne(
         circuit, run, factory=factory, scale_noise=zne.scaling.fold_global
     )

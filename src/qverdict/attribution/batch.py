@@ -138,7 +138,8 @@ def _worth_spreading(workers: int | None, remaining: int, seconds_each: float) -
 
 
 def _items(runs: Iterable[Any]) -> Iterator[_Item]:
-    for are_paths, entries in groupby(runs, lambda entry: isinstance(entry, str | PathLike)):
+    for are_paths, group in groupby(runs, lambda entry: isinstance(entry, str | PathLike)):
+        entries = list(group)
         # Paths are looked up together, so that the two files of an IBM job count once.
         yield from find_runs(entries) if are_paths else map(_as_run, entries)
 

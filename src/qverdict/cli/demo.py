@@ -12,9 +12,9 @@ from qverdict.errors import InputError
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 _STORIES = {
-    "correct": "A correct run: a 5-qubit GHZ state, with a reference circuit.",
-    "buggy": "A buggy run: phase estimation with one angle's sign flipped, and its reference.",
-    "too-deep": "A too-deep run: a 6-qubit Grover search, with no reference.",
+    "correct": "A correct run, simulated: a 5-qubit GHZ state, with a reference circuit.",
+    "buggy": "A buggy run, simulated: phase estimation with one wrong sign, and its reference.",
+    "too-deep": "A too-deep run, simulated: a 6-qubit Grover search, with no reference.",
 }
 
 
@@ -53,7 +53,7 @@ def demo(
         if as_json:
             typer.echo(json_text(diagnosis.to_dict()))
             continue
-        title = textwrap.fill(f"{step}. {story} (simulated)", width)
+        title = textwrap.fill(f"{step}. {story}", width)
         typer.echo(f"{output.paint(title, 'heading')}\n{'=' * width}")
         typer.echo(describe(diagnosis, width=width, paint=output.paint, brief=True) + "\n")
     output.write_files(results, report)

@@ -58,6 +58,11 @@ class DrawnGate:
     elsewhere: tuple[int, ...]
     findings: tuple[int, ...]
 
+    @property
+    def width(self) -> int:
+        """The pixels that it needs, with its margins."""
+        return max(32, 8 * len(self.label) + 16, 6 * len(self.detail) + 14)
+
 
 @dataclass(frozen=True)
 class CircuitView:
@@ -130,7 +135,9 @@ def view_circuit(
     }
 
     columns = _pack(spans, spans, MAX_COLUMNS)
-    if len(columns) < len(spans) and focus not in columns:
+    # The start of the circuit will do, if it shows the suspect and some of what follows.
+    centred = len(columns) < len(spans) and columns.get(focus, MAX_COLUMNS) > MAX_COLUMNS - 5
+    if centred:
         earlier = _pack([i for i in reversed(spans) if i < focus], spans, MAX_COLUMNS // 2)
         width = max(earlier.values(), default=-1) + 1
         later = _pack([i for i in spans if i >= focus], spans, MAX_COLUMNS - width)
@@ -151,8 +158,8 @@ def view_circuit(
         suspect_qubits=frozenset(blamed),
         gates=gates,
         edges=_edges(gates),
-        cut_before=any(index < focus for index in hidden) and 0 not in columns,
-        cut_after=bool(hidden) and (max(hidden) > focus or 0 in columns),
+        cut_before=focus > _REACH or (centred and any(index < focus for index in hidden)),
+        cut_after=any(index > focus or not centred for index in hidden if index >= near[0]),
         active_qubits=len(active),
         instructions=len(circuit.data),
     )
@@ -225,8 +232,7 @@ def _draw(
 def _edges(gates: Iterable[DrawnGate]) -> tuple[int, ...]:
     widths: dict[int, int] = defaultdict(int)
     for gate in gates:
-        needed = max(32, 8 * len(gate.label) + 16, 6 * len(gate.detail) + 14)
-        widths[gate.column] = max(widths[gate.column], needed)
+        widths[gate.column] = max(widths[gate.column], gate.width)
     return tuple(accumulate((widths[column] for column in range(len(widths))), initial=0))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from qverdict.reports import wording
 from qverdict.reports.text import Paint, align, unpainted
-from qverdict.reports.wording import number, printable
+from qverdict.reports.wording import printable
 from qverdict.results import Diagnosis, Failure
 
 _CSV_COLUMNS = (
@@ -53,7 +53,7 @@ def summary_table(results: Sequence[Diagnosis | Failure], *, paint: Paint = unpa
             f"{finding.kind} {wording.place(finding)}" for finding in result.findings[:1]
         )
         logic = "checked" if result.logic_checked else "unchecked"
-        rows.append((result.verdict, number(result.p_noise), logic, result.name, first))
+        rows.append((result.verdict, wording.noise_chance(result), logic, result.name, first))
     header, *lines = align(rows)
     painted = [
         paint(verdict, verdict) + line.removeprefix(verdict)

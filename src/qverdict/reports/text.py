@@ -28,18 +28,18 @@ def unpainted(text: str, role: str) -> str:
 def describe(
     diagnosis: Diagnosis, *, width: int = 100, paint: Paint = unpainted, brief: bool = False
 ) -> str:
-    """The verdict and its reasons, in paragraphs. `brief` leaves out the numbers and rules."""
+    """The verdict and its reasons, in paragraphs. `brief` leaves out numbers, rules and notes."""
     details = [
         _section("Output", _comparison(diagnosis.comparison), paint),
         _section("Expected errors per shot", _budget(diagnosis.budget, width), paint),
         _section("Rules that fired", _rules(diagnosis, width), paint),
+        _section("Notes", (_wrap(note, width, "  - ") for note in diagnosis.notes), paint),
     ]
     blocks = [
         _caveat(diagnosis, width),
         _headline(diagnosis, width, paint),
         _section("Findings", _findings(diagnosis, width), paint),
         *([] if brief else details),
-        _section("Notes", (_wrap(note, width, "  - ") for note in diagnosis.notes), paint),
         _mitigation(diagnosis, width, paint),
     ]
     return "\n\n".join(block for block in blocks if block)
@@ -100,7 +100,7 @@ def _caveat(diagnosis: Diagnosis, width: int) -> str:
 
 def _headline(diagnosis: Diagnosis, width: int, paint: Paint) -> str:
     verdict = paint(diagnosis.verdict, diagnosis.verdict)
-    facts = ", ".join([f"P(noise) {number(diagnosis.p_noise)}", *wording.facts(diagnosis)])
+    facts = ", ".join([f"P(noise) {wording.noise_chance(diagnosis)}", *wording.facts(diagnosis)])
     title = f"{verdict}  {printable(diagnosis.name)}".rstrip()
     return "\n".join([title, _wrap(diagnosis.summary, width), paint(_wrap(facts, width), "faint")])
 
@@ -108,7 +108,8 @@ def _headline(diagnosis: Diagnosis, width: int, paint: Paint) -> str:
 def _findings(diagnosis: Diagnosis, width: int) -> Iterator[str]:
     for rank, finding in enumerate(diagnosis.findings, 1):
         where = f" ({place})" if (place := wording.place(finding)) else ""
-        yield _wrap(f"{finding.kind}{where}: {finding.message}", width, f"  {rank}. ")
+        message = wording.finding_text(diagnosis, finding)
+        yield _wrap(f"{finding.kind}{where}: {message}", width, f"  {rank}. ")
 
 
 def _comparison(comparison: Comparison | None) -> Iterator[str]:

@@ -87,6 +87,17 @@ def reservation(diagnosis: Diagnosis) -> str:
     return "" if diagnosis.logic_checked else "the circuit's logic was not checked"
 
 
+def noise_chance(diagnosis: Diagnosis) -> str:
+    """`p_noise`, except after a logic mismatch, where it says only that the bug ran faithfully."""
+    overruled = any(finding.kind == "logic_mismatch" for finding in diagnosis.findings)
+    return "not used" if overruled else number(diagnosis.p_noise)
+
+
+def finding_text(diagnosis: Diagnosis, finding: Finding) -> str:
+    """A finding's message, without an opening that repeats the summary."""
+    return finding.message.removeprefix(f"{diagnosis.summary} ")
+
+
 def facts(diagnosis: Diagnosis) -> list[str]:
     """What was judged, and how."""
     known = [
@@ -128,6 +139,6 @@ def suspects(diagnosis: Diagnosis) -> dict[int, Finding]:
 
 
 def top_outcomes(probabilities: Mapping[str, float], count: int) -> list[tuple[str, float]]:
-    """The likeliest outcomes that can occur, likeliest first."""
+    """The likeliest outcomes first, without those a thousand times rarer than the first."""
     ranked = sorted(probabilities.items(), key=lambda item: (-round(item[1], 9), item[0]))
-    return [item for item in ranked[:count] if item[1] > 1e-9]
+    return [item for item in ranked[:count] if item[1] > ranked[0][1] / 1000]
