@@ -92,7 +92,8 @@ def test_bad_options_fail_before_any_work(arguments, message, capsys):
 def test_the_accuracy_suites_score_all_three_methods(tmp_path, capsys):
     (folder := tmp_path / "runs" / "lab-1").mkdir(parents=True)
     qasm2.dump(measured(ghz_chain(3)), folder / "circuit.qasm")
-    (folder / "counts.json").write_text('{"000": 490, "111": 470, "010": 20, "101": 20}')
+    misread = {"001": 7, "010": 6, "100": 8, "110": 12, "101": 10, "011": 13}
+    (folder / "counts.json").write_text(json.dumps({"000": 482, "111": 462, **misread}))
     (folder / "run.json").write_text('{"truth": "presumed_correct"}')
     names = ["small", "real", "reference", "bit-order"]
     suites = [f"--suite={name}" for name in names]
@@ -102,7 +103,10 @@ def test_the_accuracy_suites_score_all_three_methods(tmp_path, capsys):
         assert list(next(iter(result["groups"].values()))) == ["calibrated", "paper", "threshold"]
     assert results["real"]["groups"]["Of those, from lab"]["calibrated"]["right"]["count"] == 2
     phases = results["reference"]["groups"]["Reference state, phase-only bugs"]
-    assert phases["calibrated"]["right"]["count"] == 2
+    assert phases["calibrated"]["right"]["total"] == 2
+    phase_bug = results["reference"]["outcomes"][-1]
+    assert phase_bug["bug"]["distance"] < 1e-9
+    assert phase_bug["verdicts"]["calibrated"] == "SOFTWARE_BUG"
     assert "| Paper's method" in (tmp_path / "small.md").read_text()
     assert (tmp_path / "small-reliability.png").read_bytes().startswith(b"\x89PNG")
 

@@ -126,7 +126,7 @@ class _CoherentErrors:
             for qubit, wait in zip(op.qubits, noise.waits, strict=True):
                 turned = self._detuning[qubit] * (wait + noise.duration)
                 phases = np.concatenate([phases, phases + turned])
-            matrix = np.asarray(matrix * np.exp(1j * phases), dtype=complex)
+            matrix = matrix * np.exp(1j * phases)
         return matrix
 
     def idle_couplings(self, op: Op, noise: OpNoise) -> list[Op]:
@@ -160,5 +160,4 @@ def _overrotated(matrix: Complexes, fraction: float) -> Complexes:
         return matrix
     # A rotation's powers lie on the great circle through the identity and itself.
     along = math.copysign(math.sin(half * (1 + fraction)) / math.sin(half), cosine)
-    turned: Complexes = along * special - math.sin(half * fraction) / math.sin(half) * np.eye(2)
-    return turned
+    return np.asarray(along * special - math.sin(half * fraction) / math.sin(half) * np.eye(2))
