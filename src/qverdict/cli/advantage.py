@@ -107,7 +107,7 @@ def compare(
 
 
 def headline(channel: _Channel = "relaxation", strength: _Strength = 0.1) -> None:
-    """Tabulate the time to match on six devices, under the paper's choices and ours."""
+    """Tabulate the time to match on six devices."""
     from qverdict.advantage.comparison.headline import headline as rows
     from qverdict.advantage.task import Preparation
     from qverdict.reports.advantage import headline_table
@@ -145,7 +145,7 @@ def circuits(
     ] = None,
     seed: _Seed = 0,
 ) -> None:
-    """Write circuits for both kinds of learner, with their answer key."""
+    """Write an experiment and its answer key."""
     from qverdict import advantage
     from qverdict.advantage.experiment.key import CIRCUITS_FILE
     from qverdict.storage import json_text, write_atomically

@@ -3,6 +3,7 @@
 import math
 import random
 import statistics
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from qverdict.advantage.coherent.costs import Costs
@@ -30,9 +31,9 @@ class TimedTree:
     ) -> None:
         self.parents = dict(parents)
         self._costs, self._drain, self._relays = costs, drain, relays
-        self._children: dict[int, list[int]] = {site: [] for site in costs.links}
-        self._ready = dict.fromkeys(costs.links, 0.0)
-        self._own = dict.fromkeys(costs.links, 0.0)
+        self._children: dict[int, list[int]] = defaultdict(list)
+        self._ready: dict[int, float] = defaultdict(float)
+        self._own: dict[int, float] = defaultdict(float)
         self._journal: list[tuple[int, float, float]] = []
         self._sum = 0.0
         self.root = next(iter(parents))
