@@ -1,7 +1,10 @@
 """One way to spread independent tasks over local cores or a Dask cluster."""
 
+import signal
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from qverdict.errors import InputError
@@ -83,7 +86,8 @@ def _on_cores(
         tasks = list(pending.items())[: 1 if suspects else None]
         suspects = max(suspects - 1, 0)
         pool = Parallel(n_jobs=workers, return_as="generator_unordered", batch_size=1)
-        results = pool(delayed(_numbered)(function, *task) for task in tasks)
+        with _deaf_to_interrupts():
+            results = pool(delayed(_numbered)(function, *task) for task in tasks)
         try:
             for index, result in results:
                 del pending[index]
@@ -98,6 +102,20 @@ def _on_cores(
         finally:
             with warnings.catch_warnings(action="ignore"):  # Stopping early is the caller's choice.
                 results.close()
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """Processes started in here leave Ctrl-C to their parent, and print no tracebacks for it."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _on_cluster(

@@ -85,6 +85,16 @@ def test_a_plain_executor_can_be_guarded(extrapolate):
         extrapolate(BUGGY, guarded)
 
 
+def test_mitiq_calls_can_be_guarded_as_they_are():
+    zne = pytest.importorskip("mitiq.zne")
+    call = guard(zne.execute_with_zne, sample, expected=CORRECT)
+    mitigated = guard(zne.mitigate_executor(executor), sample, expected=CORRECT)
+    assert call(CORRECT, executor) == pytest.approx(cos(ANGLE), abs=0.1)
+    assert mitigated(CORRECT) == pytest.approx(cos(ANGLE), abs=0.1)
+    with pytest.raises(UnsafeToMitigateError):
+        mitigated(BUGGY)
+
+
 def test_every_circuit_of_a_batched_executor_is_checked():
     with pytest.raises(UnsafeToMitigateError):
         guard(pytest.fail, sample, expected=CORRECT)([CORRECT, BUGGY])

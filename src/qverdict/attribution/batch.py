@@ -32,6 +32,8 @@ _Judge: TypeAlias = Callable[[_Item], list[Result]]
 
 # Workers take a second or two to import Qiskit, so less work than this is quicker done in place.
 _WORTH_SPREADING = 4.0
+# The first run may spend this many seconds on imports and caches, which the others do not.
+_WARM_UP = 4.0
 # The work in one task: long against the cost of sending it, short against an idle core at the end.
 _TASK_SECONDS = 0.4
 _TASK_RUNS = 8  # Where no run has been timed.
@@ -104,7 +106,7 @@ def diagnose_each(
     judge = partial(_judge, options)
     queue = deque(_items([runs] if isinstance(runs, str | PathLike | Run) else runs))
     report = progress or (lambda done, total: None)
-    done, seconds_each, started = 0, 0.0, 0.0
+    done, seconds_each, started = 0, 0.0, time.perf_counter()
     while queue:
         if isinstance(head := queue[0], Path):  # Opened here, the runs of one job can be spread.
             queue.popleft()
@@ -115,10 +117,11 @@ def diagnose_each(
             break
         results = judge(queue.popleft())
         done += 1
-        if done == 1:  # The first run pays for imports and caches, and says little of the others.
-            started = time.perf_counter()
+        now = time.perf_counter()
+        if done == 1:
+            seconds_each, started = max(now - started - _WARM_UP, 0.0), now
         else:
-            seconds_each = (time.perf_counter() - started) / (done - 1)
+            seconds_each = (now - started) / (done - 1)
         yield from results
     if not queue:
         return
@@ -204,6 +207,7 @@ def _spread(
         else:
             cause = "its worker process died, perhaps for want of memory"
             yield [Failure(str(getattr(group[0], "name", "")), cause, internal=True)]
+    next(tasks, None)  # Run to its end, it closes the cluster's client and keeps local workers.
 
 
 def _work(parcel: bytes | None) -> bytes | None:

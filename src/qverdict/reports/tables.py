@@ -49,9 +49,9 @@ def summary_table(results: Sequence[Diagnosis | Failure], *, paint: Paint = unpa
             cause = "internal error" if result.internal else "unusable input"
             rows.append(("FAILED", "", "", result.name, cause))
             continue
-        first = "".join(
-            f"{finding.kind} {wording.place(finding)}" for finding in result.findings[:1]
-        )
+        first = result.findings[0].kind if result.findings else ""
+        if suspect := wording.suspects(result).get(1):
+            first += f" ({wording.place(suspect)})"
         logic = "checked" if result.logic_checked else "unchecked"
         rows.append((result.verdict, wording.noise_chance(result), logic, result.name, first))
     header, *lines = align(rows)

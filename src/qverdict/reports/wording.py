@@ -56,11 +56,13 @@ def plural(count: int, noun: str) -> str:
 
 
 def number(value: float) -> str:
-    """Three decimals, or two digits of a value too small for them."""
+    """Three decimals, with fewer for a large value and an exponent for a tiny one."""
     if not math.isfinite(value):
         return "n/a"
     if abs(value) < 1e-9:
         return "0"
+    if abs(value) >= 10:
+        return f"{value:,.1f}"
     return f"{value:.3f}" if abs(value) >= 0.001 else f"{value:.1e}"
 
 
