@@ -130,21 +130,26 @@ class Responses:
         return np.nan_to_num(noisy_expectations(unital, labels) - self.ideal * shrink)
 
     @cached_property
-    def sensitivities(self) -> tuple[Floats, Floats]:
-        """Changes of the values from a typical coherent error, and Pauli error, at each place.
+    def unit_changes(self) -> tuple[Floats, Floats]:
+        """In a dense circuit, the change of each value per radian of a turn, and from a flip.
 
-        Each has one row for each place and axis. Both are empty for a wide circuit.
+        Each has one row for each place and axis.
         """
+        forms, count = self._forms, len(self.codes)
+        flips = forms[:, [1, 2, 3], [1, 2, 3]] - forms[:, :1, 0]
+        return forms[:, 0, 1:].reshape(-1, count), flips.reshape(-1, count) / 2
+
+    @cached_property
+    def sensitivities(self) -> tuple[Floats, Floats]:
+        """`unit_changes` at the size of the errors at each place; empty for a wide circuit."""
         if not self.dense:
             return np.zeros((0, len(self.codes))), np.zeros((0, len(self.codes)))
-        forms = self._forms
         qubits = np.array([self._network.steps[index].qubit for index in self._own_segments])
         errors = self.noisy.errors_by_qubit[:3].sum(axis=0)
-        rates = (errors[qubits] / np.bincount(qubits)[qubits])[:, None, None]
+        rates = np.repeat(errors[qubits] / np.bincount(qubits)[qubits], 3)[:, None]
+        turns, flips = self.unit_changes
         # A rotation by t has the error t^2 / 4, and pulses alone stray by a degree or two.
-        turns = forms[:, 0, 1:] * (np.sqrt(4 * rates) + 0.03)
-        flips = (forms[:, [1, 2, 3], [1, 2, 3]] - forms[:, :1, 0]) * rates / 2
-        return turns.reshape(-1, len(self.codes)), flips.reshape(-1, len(self.codes))
+        return turns * (np.sqrt(4 * rates) + 0.03), flips * rates
 
     def faults(self, suspicion: Floats) -> Faults:
         """The edits that were tried: all, or on a wide circuit those near suspicious strings."""
