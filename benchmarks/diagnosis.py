@@ -42,12 +42,14 @@ peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(done.returncode, seconds, peak / (1e6 if sys.platform == "darwin" else 1e3))
 """
 PYTEST_FILE = """
+from contextlib import suppress
 from pathlib import Path
 import pytest
 
 @pytest.mark.parametrize("run", sorted(Path(__file__).with_name("runs").iterdir()))
 def test_run(run, assert_no_bug):
-    assert_no_bug(run)
+    with suppress(AssertionError):  # A bug is a verdict too. Any other failure spoils the timing.
+        assert_no_bug(run)
 """
 
 
@@ -187,7 +189,7 @@ def command(arguments: list[str], folder: Path, repeats: int = 1) -> Row:
     for _ in range(repeats):
         launch = [sys.executable, "-c", LAUNCHER, *arguments]
         status, seconds, peak = subprocess.check_output(launch, cwd=folder).split()
-        assert int(status) in (0, 1, 3), f"{arguments} gave no verdict"
+        assert int(status) in ((0, 1, 3) if "diagnose" in arguments else (0,)), arguments
         times.append(float(seconds))
     return {"seconds": statistics.median(times), "peak_mb": float(peak)}
 
