@@ -25,7 +25,7 @@ def main() -> None:
         flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
         flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
         flags += [f"--user-data-dir={folder}/profile", f"--screenshot={shot}", "--hide-scrollbars"]
-        flags += ["--window-size=1000,918", "--force-device-scale-factor=1.5"]
+        flags += ["--window-size=1000,902", "--force-device-scale-factor=1.5"]
         if hasattr(os, "geteuid") and os.geteuid() == 0:
             flags.append("--no-sandbox")
         subprocess.run(["chromium", *flags, page.as_uri()], check=True, capture_output=True)
