@@ -1,18 +1,21 @@
 """The cost of any accuracy at any size, from one learner's crossings under one noise."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from qverdict.advantage.analysis.crossings import Crossing
 from qverdict.advantage.analysis.model import Model, usable
 from qverdict.advantage.analysis.validation import conformal_quantile, validate_forward
+from qverdict.arrays import Floats
 
 _REPAIR_POINTS = 256
+# An anchored fit may still be off by a constant that validation a few sizes ahead cannot see. This
+# allowance, in bits, is about how much that constant varies between weak and strong noise.
+_FORM_ERROR = 0.3
 
 
 class Estimate(NamedTuple):
@@ -82,12 +85,19 @@ class Extrapolation:
         variances = [terms @ line.covariance @ terms for line in self.lines.values()]
         variance = np.interp(target, list(self.lines), variances)
         miss = np.interp(target, list(checks), list(checks.values())) if checks else 0.0
-        return math.sqrt(variance + (qubits * miss) ** 2)
+        beyond = min(max(qubits / self.largest - 1, 0), 1)
+        form = 0.0 if self.model.law is None else _FORM_ERROR * beyond
+        return math.sqrt(variance + (qubits * miss) ** 2 + form**2)
 
     @cached_property
-    def _coefficients(self) -> PchipInterpolator:
+    def _coefficients(self) -> Callable[[Floats], Floats]:
+        from scipy.interpolate import PchipInterpolator
+
         values = [line.coefficients for line in self.lines.values()]
-        return PchipInterpolator(list(self.lines), values, extrapolate=False)
+        curve: Callable[[Floats], Floats] = PchipInterpolator(
+            list(self.lines), values, extrapolate=False
+        )
+        return curve
 
     @cached_property
     def _conformal(self) -> float | None:

@@ -4,7 +4,7 @@ from qverdict.advantage.analysis.fits import Estimate, Extrapolation
 
 SLACK = 0.01
 CYCLE_SECONDS = 1e-6
-_GUESSING = 0.52
+GUESSING = 0.52
 TIME_UNITS = {
     "µs": 1e-6,
     "ms": 1e-3,
@@ -21,7 +21,7 @@ def match(
 ) -> Estimate:
     """The cost of coming within `slack` of an accuracy. Below 0.52, guessing counts as a match."""
     target = coherent_accuracy - slack
-    if target < _GUESSING:
+    if target < GUESSING:
         return Estimate("random_baseline", 0.0, 0.0)
     return fit.estimate(target, qubits)
 
