@@ -8,7 +8,7 @@ import numpy as np
 
 from qverdict.attribution.case import Case
 from qverdict.attribution.wide import findings as say
-from qverdict.attribution.wide.answers import AnswerPredictor, answer_predictor
+from qverdict.attribution.wide.answers import answer_predictor
 from qverdict.attribution.wide.envelope import Envelope
 from qverdict.attribution.wide.evidence import Evidence, gather
 from qverdict.attribution.wide.explanations import bit_orders
@@ -25,8 +25,11 @@ from qverdict.simulation.wide.summary import outcomes_of
 
 # A bug needs these log odds, this reach beyond coherent errors, and at most this misfit left.
 BUG_ODDS, BUG_REACH, BUG_MISFIT = 3.0, 2.5, 0.3
-# Past these, an explanation that falls short of a bug still keeps a run from being cleared.
-DOUBT_ODDS, DOUBT_REACH = -1.5, 2.0
+# Log odds and reach past which an explanation that falls short of that makes a run UNCERTAIN.
+_DOUBTS = ((3.0, 1.8), (1.0, 3.0), (-2.0, 5.0))
+_CLIFFORD_DOUBTS = ((1.0, 1.2), (-1.5, 2.0), (-3.5, 5.0))
+# A device is not taken to be this many times worse than its calibration without a word.
+IMPLAUSIBLE_LEVEL = 12.0
 LEAST_COVERAGE = 0.4
 _OUTLIER = 6.0
 _SHOWN_OUTCOMES = 8
@@ -80,12 +83,15 @@ def _judge(evidence: Evidence, case: Case) -> Diagnosis:
 def _bug(weighing: Weighing, case: Case) -> Diagnosis | None:
     """A verdict, where an explanation fits that coherent errors cannot mimic."""
     odds, account = weighing.log_odds, weighing.bug
-    if account is None or odds < DOUBT_ODDS or weighing.reach < DOUBT_REACH:
-        return None
-    if weighing.misfit_left > 2 * BUG_MISFIT:
+    if account is None or not _doubtful(weighing):
         return None
     findings = say.bug_findings(weighing.explanations, case.program)
     alive = np.abs(account.envelope.observed[np.abs(account.envelope.ideal) > SIGNAL])
+    # On a device with other parts this bad, one more is no surprise.
+    odds -= 2 * sum(part.baffling for part in account.parts)
+    # A dead coupler does nothing, or something else, which is just what a wrong gate does.
+    excused = {part[:2] for part in weighing.noise.parts if part.suspect and part.loss > DEAD}
+    odds -= 8 * bool(excused.difference(part[:2] for part in account.parts))
     sure = odds > BUG_ODDS and weighing.reach > BUG_REACH and weighing.misfit_left < BUG_MISFIT
     # If nothing at all is left, the device may simply have failed.
     if sure and alive.max(initial=0) > max(5 * case.counts.shots**-0.5, 0.1):
@@ -96,6 +102,15 @@ def _bug(weighing: Weighing, case: Case) -> Diagnosis | None:
     findings += [say.part_finding(part, case.noisy) for part in weighing.noise.parts[:2]]
     summary = "A software fault fits the counts, but a fault of the device could look the same."
     return _uncertain(summary, *findings, Finding("unexplained", f"{summary} {say.ELSEWHERE}"))
+
+
+def _doubtful(weighing: Weighing) -> bool:
+    """Whether the best explanation is good enough to keep the run from being cleared."""
+    clifford = isinstance(weighing.noise.envelope.evidence.predictor, StabilizerPredictor)
+    limits = _CLIFFORD_DOUBTS if clifford else _DOUBTS
+    return weighing.misfit_left < 1.5 * BUG_MISFIT and any(
+        weighing.log_odds > odds and weighing.reach > reach for odds, reach in limits
+    )
 
 
 def _no_signal(weighing: Weighing, case: Case) -> Diagnosis | None:
@@ -166,10 +181,13 @@ def _noise(weighing: Weighing, case: Case) -> Diagnosis:
     if strays.max() > _OUTLIER:
         summary = "Neither plausible noise nor any single fault explains the counts."
         return _uncertain(summary, say.outlier_finding(envelope, int(strays.argmax())), *findings)
-    dead = [part for part in parts if part.loss > DEAD and not part.suspect]
-    allowed = 0 if isinstance(evidence.predictor, AnswerPredictor) else 1 + case.program.width // 60
-    if len(dead) > allowed:
-        summary = "Some parities are dead, and no single fault that was tried explains it."
+    if envelope.levels.gates > IMPLAUSIBLE_LEVEL * (1 if case.device.calibrated else 2):
+        summary = f"Only {envelope.levels.gates:.0f} times the assumed noise explains the counts."
+        return _uncertain(summary, Finding("unexplained", f"{summary} {say.ELSEWHERE}"))
+    if sum(part.baffling for part in parts) > case.program.width // 60:
+        summary = (
+            "Some parities are dead or inverted, and no single fault that was tried explains it."
+        )
         return _uncertain(summary, Finding("unexplained", f"{summary} {say.ELSEWHERE}"), *findings)
     if 2 * _predicted_bits(evidence) < len(case.program.outputs) and not case.program.dynamic:
         summary = "The bits that can be predicted look like noise, but most are out of reach."

@@ -147,11 +147,11 @@ class Editor:
         on = step.qubit, other
         by_partner: dict[int, list[tuple[Edit, Complexes]]] = {}
         ends = step.opened + 1, min(step.closed, len(self._ops))
-        for position in dict.fromkeys([*step.ops[:6], *ends]):
+        for position in dict.fromkeys([*step.ops[-6:], *ends]):
             if (partner := self._open_at(other, position)) is None:
                 continue
             found = by_partner.setdefault(partner, [])
-            if position in ends:
+            if position in ends or position in step.ops[-2:]:
                 found += self._couplings(position, on, _OTHER_QUBIT + 0.5)
             if position in step.ops and (matrix := self._ops[position].matrix) is not None:
                 moved = Edit("moved", position, on, _OTHER_QUBIT, (other,))

@@ -18,7 +18,8 @@ from qverdict.arrays import Array, Floats
 from qverdict.attribution.wide.evidence import Evidence
 from qverdict.simulation.wide.states import StatePredictor
 
-_FREEDOM = 7
+# Degrees of freedom of the scatter's Student distribution. Worse outliers are bad parts.
+_FREEDOM = 14
 _FLOOR = 0.012
 # The share of a gate's error that is taken to be coherent, as squared radians per unit of exposure.
 _COHERENT_SHARE = 0.4
@@ -70,7 +71,7 @@ class Envelope:
     @classmethod
     def start(cls, evidence: Evidence) -> Envelope:
         """The circuit as written, under typical noise."""
-        coherence = 0.6 if isinstance(evidence.predictor, StatePredictor) else 0.25
+        coherence = 0.6 if isinstance(evidence.predictor, StatePredictor) else 0.2
         levels, size = Levels(1.4, 1.2, 0.45, coherence, 0.5), len(evidence.ideal)
         return cls(
             evidence, evidence.ideal, evidence.observed, levels, np.ones(size), np.zeros(size)
@@ -119,7 +120,7 @@ class Envelope:
         """The same account with the likeliest levels.
 
         Args:
-            tolerant: Let any parity be dead or inverted for a small cost, so that a bug which
+            tolerant: Let any parity be dead, inverted or fully alive for a small cost, so that a bug which
                 affects many does not pass for a high level of noise.
         """
         levels = self.levels
@@ -130,8 +131,8 @@ class Envelope:
                 trial = levels._replace(**{name: column})
                 terms = self._terms_at(trial)
                 fits = self._fit(terms, trial, EVERY, {})
-                for factor in (0.0, -1.0) if tolerant else ():
-                    other = self._fit(terms, trial, EVERY, {"ideal": factor * self.ideal})
+                for ideal in (0 * self.ideal, np.sign(self.observed)) if tolerant else ():
+                    other = self._fit(terms, trial, EVERY, {"ideal": ideal})
                     fits = np.maximum(fits, other - 4 * self.evidence.weights)
                 scores = fits.sum(axis=-1) + np.ravel(self._prior(trial))
                 levels = levels._replace(**{name: float(grid[scores.argmax()])})
@@ -142,7 +143,7 @@ class Envelope:
     def _prior(self, levels: Levels) -> Any:
         centres = Envelope.start(self.evidence).levels
         doubt = 1.0 if self.evidence.noisy.device.calibrated else 1.4
-        widths = 0.9 * doubt, 0.7 * doubt, 0.5, 0.7, 0.5
+        widths = 0.9 * doubt, 0.7 * doubt, 0.5, 0.55, 0.5
         terms = zip(levels, centres, widths, strict=True)
         return sum(-0.5 * (np.log(level / centre) / width) ** 2 for level, centre, width in terms)
 
@@ -158,14 +159,25 @@ class Envelope:
         typical = _TUNABLE_COUPLER_DETUNING if tunable else _FIXED_COUPLER_DETUNING
         turned = _DETUNING.get(device.technology, typical) * evidence.exposure.phase_time
         single = np.count_nonzero(evidence.strings, axis=1) == 1
-        return (turned**2).sum(axis=0), np.where(single, 1.0, 0.3), _FLOOR**2 + evidence.error**2
+        idle = (turned**2).sum(axis=0)
+        # Echoes and random gates cancel much of this, which shows in the parities that wait long.
+        waiting = (idle > 0.05) & (np.abs(evidence.ideal) > 0.5)
+        if waiting.sum() >= 5:
+            kept = np.clip(evidence.observed[waiting] / evidence.ideal[waiting], 1e-9, 0.98)
+            loss = np.maximum(
+                -np.log(kept) - evidence.exposure.total[waiting] / 2, -np.log(kept) / 3
+            )
+            idle = idle * min(np.quantile(2 * loss / idle[waiting], 0.6), 1.0)
+        return idle, np.where(single, 1.0, 0.3), _FLOOR**2 + evidence.error**2
 
     def _terms_at(self, levels: Levels) -> tuple[Floats, ...]:
         exposure, (idle, biased, _) = self.evidence.exposure, self._fixed
         reading = levels.readout * exposure.readout
         loss = levels.gates * (exposure.gates + exposure.idling) + reading
         angles = np.sqrt(_COHERENT_SHARE * np.maximum(levels.gates, 0.7) * exposure.gates + idle)
-        bias = biased * -np.expm1(-levels.gates * exposure.relaxation - reading / 2)
+        bias = biased * -np.expm1(
+            -levels.gates * exposure.relaxation - np.minimum(reading / 2, 0.2)
+        )
         return loss, angles, bias
 
     def _moments(

@@ -10,7 +10,7 @@ import numpy as np
 
 from qverdict.arrays import Bits, Floats
 from qverdict.attribution.wide.answers import AnswerPredictor
-from qverdict.attribution.wide.tally import Tally
+from qverdict.attribution.wide.tally import DISCOVERY, Tally
 from qverdict.simulation.noise import NoisyProgram
 from qverdict.simulation.wide.bitsets import Span, mask_of, members
 from qverdict.simulation.wide.network import Network
@@ -20,8 +20,6 @@ from qverdict.simulation.wide.states import StatePredictor
 
 Predictor: TypeAlias = StabilizerPredictor | StatePredictor | AnswerPredictor
 
-# A parity found by searching the counts must stand this many standard errors from zero.
-_DISCOVERY = 5.5
 _MAX_DISCOVERED = 32
 _MAX_TRUNCATION = 0.15
 
@@ -89,7 +87,10 @@ def gather(predictor: Predictor, noisy: NoisyProgram, tally: Tally, seed: int) -
     strings = network.z_strings(parities)
     paths = predictor.paths(strings, seed)
     exposure = NoiseMap(network, noisy).exposure(paths)
-    observed, weights = tally.means(parities), tally.weights(parities)
+    observed, weights = tally.means(parities), np.ones(len(parities))
+    # A dead check moves with the random bits around it, yet is separate evidence.
+    for rows in map(np.flatnonzero, (np.abs(ideal) < 0.02, np.abs(ideal) >= 0.02)):
+        weights[rows] = tally.weights([parities[row] for row in rows])
     return Evidence(
         predictor, noisy, tally, parities, strings, observed, ideal, error, weights, paths, exposure
     )
@@ -105,6 +106,7 @@ def _stabilizing(predictor: StabilizerPredictor, tally: Tally) -> list[int]:
     dead = [checks[row] for row in np.flatnonzero(weak)][:40]
     healthy = [checks[row] for row in np.flatnonzero(~weak)]
     products = [first ^ second for first, second in combinations(dead, 2)]
+    products += tally.linked_pairs(4 * len(singles) + len(dead))
     # A fault that kills a check splits the parities near it into a live and a dead half.
     shifts = [0, *dead[:10], *(first ^ second for first, second in combinations(dead[:4], 2))]
     near = predictor.near_checks(healthy)
@@ -114,7 +116,7 @@ def _stabilizing(predictor: StabilizerPredictor, tally: Tally) -> list[int]:
     strength = np.abs(np.concatenate([*means, tally.means(products)]))
     known, found = Span(healthy), []
     for row in np.argsort(-strength, kind="stable")[:2000]:
-        if strength[row] < max(_DISCOVERY * noise, 0.15) or len(found) == _MAX_DISCOVERED:
+        if strength[row] < max(DISCOVERY * noise, 0.15) or len(found) == _MAX_DISCOVERED:
             break
         if known.add(pool[row]):
             found.append(pool[row])
@@ -127,12 +129,7 @@ def _telling(predictor: StatePredictor, tally: Tally) -> tuple[list[int], Floats
     count = len(network.clbits)
     pool = dict.fromkeys([1 << k for k in range(count)])
     pool.update(dict.fromkeys(_neighbourly(network)))
-    signs = 1 - 2 * tally.sample.astype(np.float32)
-    signs -= signs.mean(axis=0)
-    linked = np.triu(np.abs(signs.T @ signs), 1) / len(signs)
-    for flat in np.argsort(-linked, axis=None, kind="stable")[: 2 * count]:
-        if linked.flat[flat] > max(_DISCOVERY / np.sqrt(len(signs)), 0.1):
-            pool[mask_of(divmod(flat, count))] = None
+    pool.update(dict.fromkeys(tally.linked_pairs(2 * count)))
     for columns, _, spectrum in predictor.blocks:
         strong = np.flatnonzero(np.abs(spectrum) > 0.1)[1:]
         # Each further bit costs some signal in readout.
@@ -142,15 +139,22 @@ def _telling(predictor: StatePredictor, tally: Tally) -> tuple[list[int], Floats
     parities = list(pool)
     ideal, error = predictor.values(network.z_strings(parities))
     observed = tally.means(parities)
-    novelty = np.zeros(len(parities))
-    for values, floor in ((ideal, 0.0), (observed, 3 * tally.shots**-0.5)):
-        apart = np.array([values[members(parity)].prod() for parity in parities])
-        novelty = np.fmax(novelty, np.abs(values - apart) - floor)
-    novelty *= 0.9 ** np.array([parity.bit_count() for parity in parities])
-    novelty[:count] = np.inf
-    novelty[~(error < _MAX_TRUNCATION)] = 0
-    rows = np.sort(np.argsort(-novelty, kind="stable")[: max(4 * count, 96)])
-    rows = rows[novelty[rows] > 0.06]
+    seen, meant = (
+        np.abs(values - [values[members(parity)].prod() for parity in parities])
+        for values in (observed, ideal)
+    )
+    seen -= 3 * tally.shots**-0.5
+    brevity = 0.9 ** np.array([parity.bit_count() for parity in parities]) * (
+        error < _MAX_TRUNCATION
+    )
+    chosen = set(np.flatnonzero(brevity[:count]).tolist())
+    # Independent sets reach every bit, where the strongest parities alone would repeat each other.
+    for novelty in (seen, meant + 0.3 * seen * (meant > 0.1)):
+        merit, span = np.nan_to_num(novelty * brevity), Span()
+        ranked = [row for row in np.argsort(-merit, kind="stable").tolist() if merit[row] > 0.06]
+        chosen.update(row for row in ranked if span.add(parities[row]))
+    chosen.update([row for row in ranked if row not in chosen][: max(count, 32)])
+    rows = sorted(chosen)
     return [parities[row] for row in rows], ideal[rows], error[rows]
 
 

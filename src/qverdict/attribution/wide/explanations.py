@@ -29,7 +29,7 @@ SEARCH_SECONDS = 6.0
 _MAX_SEGMENTS = 80
 _PAIRED_SEGMENTS = 10
 _SWAPPED_BITS = 14
-_WHOLESALE_COST, _SWAP_COST = 6.0, 8.0
+_ORDER_COST, _SWAP_COST, _SHUFFLE_COST = 6.0, 8.0, 25.0
 # Explanations this far behind the best, in log odds, are not worth reporting.
 NEARLY_AS_GOOD = 3.0
 
@@ -102,7 +102,7 @@ def gate_faults(envelope: Envelope) -> list[Explanation]:
         others = [network.steps[s].qubit for s in _spread(network, _suspicious_segments(leader))]
         others = list(dict.fromkeys([*others[:4], *(network.steps[s].qubit for s in first[:4])]))
         for segment in first:
-            for other in others:
+            for other in dict.fromkeys([*others, *_nearby(envelope, network.steps[segment].qubit)]):
                 attempt(editor.between(segment, other))
                 for joint in joints.get(segment, ()):
                     attempt(editor.retargeted(joint, other))
@@ -142,6 +142,20 @@ def _spread(network: Network, ranked: list[int]) -> list[int]:
         if len(chosen) == _PAIRED_SEGMENTS:
             break
     return chosen
+
+
+def _nearby(envelope: Envelope, qubit: int) -> list[int]:
+    """The qubits next to one by number or on the device, and those in a deviant parity with it."""
+    evidence = envelope.evidence
+    places, read = evidence.noisy.places, evidence.network.output_qubits
+    found = [other for other in (qubit - 1, qubit + 1) if 0 <= other < len(places)]
+    for ends in evidence.noisy.device.couplers:
+        if places[qubit] in ends:
+            found += [places.index(end) for end in ends if end in places]
+    for row in np.argsort(-np.abs(envelope.deviations), kind="stable")[:6]:
+        if qubit in (own := [read[k] for k in members(evidence.parities[row])]):
+            found += own[:4]
+    return found
 
 
 def _joints_beside(network: Network) -> dict[int, list[int]]:
@@ -204,8 +218,12 @@ def rewirings(envelope: Envelope, circuit: QuantumCircuit, counts: Counts) -> li
     tally, parities, network = evidence.tally, evidence.parities, evidence.network
     found = []
 
-    def attempt(kind: str, text: str, qubits: tuple[int, ...], observed: Floats) -> None:
-        cost = _SWAP_COST + size_penalty(evidence) if qubits else _WHOLESALE_COST
+    def attempt(
+        kind: str, text: str, qubits: tuple[int, ...], observed: Floats, cost: float = _ORDER_COST
+    ) -> None:
+        # Any shuffle kills the parities that were chosen for being alive, which proves nothing.
+        if not qubits and (observed - envelope.observed) @ (evidence.weights * envelope.ideal) <= 0:
+            return
         account = replace(envelope, observed=observed)
         gain = float((envelope.fit(observed=observed) - envelope.fits).sum()) - cost
         if not qubits:
@@ -218,6 +236,9 @@ def rewirings(envelope: Envelope, circuit: QuantumCircuit, counts: Counts) -> li
         attempt(kind, text, (), tally.means(parities, source))
     odd = np.array([parity.bit_count() & 1 for parity in parities])
     attempt("measurement_map", "every bit is inverted", (), envelope.observed * (1 - 2 * odd))
+    if (shuffled := _matching_bits(envelope)) is not None:
+        text = f"{np.count_nonzero(shuffled != tally.source)} of the bits are put in another order"
+        attempt("measurement_map", text, (), tally.means(parities, shuffled), _SHUFFLE_COST)
     uses = evidence.strings[:, list(network.output_wires)] != 0
     excess = np.maximum(np.minimum(np.abs(envelope.deviations), 10) - DEVIANT + 0.5, 0)
     blame = excess @ uses / np.sqrt(np.maximum(uses.sum(axis=0), 1))
@@ -228,8 +249,28 @@ def rewirings(envelope: Envelope, circuit: QuantumCircuit, counts: Counts) -> li
         rows = np.flatnonzero(uses[:, pair[0]] != uses[:, pair[1]])
         observed[rows] = tally.means([parities[row] for row in rows], source)
         text = "classical bits {} and {} are exchanged".format(*(network.clbits[k] for k in pair))
-        attempt("measurement_map", text, tuple(network.output_qubits[k] for k in pair), observed)
+        qubits = tuple(network.output_qubits[k] for k in pair)
+        attempt("measurement_map", text, qubits, observed, _SWAP_COST + size_penalty(evidence))
     return found
+
+
+def _matching_bits(envelope: Envelope) -> Ints | None:
+    """Columns that pair the stray bits off by their means, where there are several."""
+    evidence = envelope.evidence
+    count = len(evidence.network.clbits)
+    singles = [1 << k for k in range(count)]
+    known = dict(zip(evidence.parities, evidence.ideal, strict=True))
+    if isinstance(evidence.predictor, StabilizerPredictor):
+        ideal = evidence.predictor.values(evidence.network.z_strings(singles))[0]
+    else:
+        ideal = np.array([known.get(single, np.nan) for single in singles])
+    observed = evidence.tally.means(singles)
+    stray = np.flatnonzero((np.abs(observed - 0.8 * ideal) > 0.35) & (observed * ideal < 0.2))
+    if len(stray) < 5:
+        return None
+    source = evidence.tally.source.copy()
+    source[stray[np.argsort(ideal[stray])]] = source[stray[np.argsort(observed[stray])]]
+    return source
 
 
 def parameter_orders(envelope: Envelope) -> Iterator[Explanation]:

@@ -15,6 +15,11 @@ from qverdict.attribution.wide.evidence import Evidence
 LOSSES = np.array([0.1, 0.18, 0.28, 0.4, 0.52, 0.64, 0.76, 0.86, 0.94, 1.0])
 DEAD = 0.9
 DEVIANT = 3.0
+# Minus the log of the prior odds of a bad part, and what is added as its loss nears the whole
+# signal. In IBM's calibrations of 2,826 qubits, 5% misread over a tenth of their shots and 1% are
+# stuck on one value, but only two give 0 and 1 evenly whatever their state.
+_BAD_COST, _RANDOM_COST, _SUSPECT_COST = 4.5, 7.5, 2.5
+_LOPSIDED = 6.0 * np.minimum(2 * LOSSES, 1) ** 3 + 2.5 * LOSSES**4
 _TRIED_PER_ROUND = 12
 _MAX_PARTS = 16
 
@@ -35,6 +40,12 @@ class BadPart(NamedTuple):
     loss: float
     suspect: bool
     cost: float
+
+    @property
+    def baffling(self) -> bool:
+        """Whether it is too bad for a part that the calibration takes to work, yet is not stuck."""
+        limit = DEAD / 2 if self.kind.startswith("reads") else DEAD
+        return self.loss > limit and not self.suspect and self.cost > 2 * _BAD_COST
 
 
 class Account(NamedTuple):
@@ -105,19 +116,29 @@ class Hardware:
         rows = np.flatnonzero(profile)
         factors = (1 - LOSSES[:, None]) ** profile[rows]
         shrink, shift = envelope.shrink[rows] * factors, envelope.shift[rows] * factors
-        variants = [(kind, shift, 3.0)]
+        variants = [(kind, shift, _RANDOM_COST * LOSSES**4)]
         if kind == "readout":
             pulled = (1 - factors) * self._without(qubits[0], rows)
-            variants += [("reads 0", shift + pulled, 7.5), ("reads 1", shift - pulled, 8.5)]
+            for bit, moved in enumerate((shift + pulled, shift - pulled)):
+                severity = _LOPSIDED * ((LOSSES < 1) | (not self._stuck(qubits[0], bit)))
+                variants.append((f"reads {bit}", moved, severity))
         suspect = qubits in self._suspects or any((q,) in self._suspects for q in qubits)
         for name, moved, severity in variants:
-            costs = 4.5 + size_penalty(self._evidence) + self._rarity * severity * LOSSES**2
-            costs = np.ones_like(costs) if suspect else costs
+            costs = _BAD_COST + size_penalty(self._evidence) + self._rarity * severity
+            costs = np.full_like(costs, _SUSPECT_COST) if suspect else costs
             fits = envelope.fit(rows, shrink=shrink, shift=moved).sum(axis=1)
             gains = fits - envelope.fits[rows].sum() - costs
             best = gains.argmax()
             part = BadPart(name, qubits, float(LOSSES[best]), suspect, float(costs[best]))
             yield float(gains[best]), part, rows, shrink[best], moved[best]
+
+    def _stuck(self, qubit: int, bit: int) -> bool:
+        """Whether a qubit gives one value far more steadily than a working readout could."""
+        evidence, cal = self._evidence, self._evidence.noisy.qubits[qubit]
+        own = [1 << k for k, q in enumerate(evidence.network.output_qubits) if q == qubit]
+        others = (1 + (2 * bit - 1) * evidence.tally.means(own).mean()) / 2
+        usual = cal.p0_given_1 if bit else cal.p1_given_0
+        return bool(usual * evidence.tally.shots > 7 and others < min(usual / 20, 5e-4))
 
     def _without(self, qubit: int, rows: Ints) -> Floats:
         """The observed parities as they would be if the qubit always read 0."""

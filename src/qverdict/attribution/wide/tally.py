@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from qverdict.arrays import Array, Floats, Ints
 from qverdict.inputs.model import Counts
-from qverdict.simulation.wide.bitsets import members, ones, pack
+from qverdict.simulation.wide.bitsets import mask_of, members, ones, pack
 
+# A parity found by searching the counts must stand this many standard errors from zero.
+DISCOVERY = 5.5
 _SAMPLE = 2048
+_MAX_PAIRS = 20_000
 _MAX_CORRELATED = 3000
 
 
@@ -48,6 +52,17 @@ class Tally:
     def means(self, parities: Sequence[int], source: Ints | None = None) -> Floats:
         """The mean of each parity."""
         return self.average(self.words(parities, source))
+
+    def linked_pairs(self, count: int) -> list[int]:
+        """The `count` most correlated pairs of bits, and enough others to connect their groups."""
+        signs = 1 - 2 * self.sample.astype(np.float32)
+        signs -= signs.mean(axis=0)
+        linked = np.triu(np.abs(signs.T @ signs), 1).ravel() / len(signs)
+        clear = np.flatnonzero(linked > max(DISCOVERY / np.sqrt(len(signs)), 0.1))
+        ranked = clear[np.argsort(-linked[clear], kind="stable")][:_MAX_PAIRS]
+        groups = DisjointSet(range(signs.shape[1]))
+        pairs = enumerate(divmod(flat, signs.shape[1]) for flat in ranked.tolist())
+        return [mask_of(pair) for rank, pair in pairs if groups.merge(*pair) or rank < count]
 
     def weights(self, parities: Sequence[int]) -> Floats:
         """A weight up to 1 for each parity, lower where others repeat its evidence shot by shot."""

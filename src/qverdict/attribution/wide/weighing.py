@@ -45,7 +45,10 @@ class Weighing:
         """The log odds of the bug against noise."""
         if self.bug is None:
             return -7.0
-        return self.bug.score - self.explanations[0].cost - self.noise.score
+        best = self.explanations[0]
+        # Many edits with the same effect make that effect likelier.
+        ways = sum(np.exp(min(each.gain - best.gain, 0)) for each in self.explanations)
+        return self.bug.score - best.cost + float(min(np.log(ways) / 2, 1.5)) - self.noise.score
 
     @cached_property
     def misfit_left(self) -> float:
@@ -75,7 +78,7 @@ class Weighing:
         turn = np.abs(np.arccos(undone) - np.arccos(np.clip(written, -1, 1)))
         turn = np.minimum(turn, 2 * np.arcsin(np.sqrt(np.minimum(self._moves / 2, 1))))
         shrunk = (seen * written > 0) & (np.abs(seen) < np.abs(written))
-        dead = np.abs(seen) < 0.1 * kept * np.abs(written) + 3 * shot
+        dead = np.abs(seen) < 0.05 * kept * np.abs(written) + envelope.pull / 2 + 3 * shot
         change = np.abs(seen - written * kept)
         pulled = (seen > written * kept) & (change < 2 * envelope.pull + 0.05)
         clear = (change > max(4 * shot, 0.1)) & (self._moves > SIGNAL) & ~pulled
@@ -109,8 +112,10 @@ def weigh(evidence: Evidence, case: Case) -> Weighing:
         return Weighing(noise)
     found = [*rewirings(tolerant, case.circuit, case.counts), *parameter_orders(tolerant)]
     # A search for one gate is pointless once the whole register has turned out to be misread.
-    if not any(each.gain > 50 and not each.qubits for each in found):
+    if not any(each.envelope.score > noise.score + 50 and not each.qubits for each in found):
         found += gate_faults(tolerant)
+    if not found:
+        return Weighing(noise)
     found.sort(key=lambda each: -each.gain)
     finalists: list[tuple[Explanation, Account]] = []
     for each in found:
@@ -132,7 +137,7 @@ def coverage(envelope: Envelope) -> float | None:
     size = np.abs(envelope.ideal)
     signal = evidence.weights * size**2 * (size > SIGNAL + 2 * evidence.error)
     kept = envelope.retention * envelope.shrink
-    visible = (kept > LEAST_RETENTION) & (size * kept > 3 * evidence.tally.shots**-0.5)
+    visible = (kept > LEAST_RETENTION) & (size * kept > 1.5 * envelope.moments[1])
     return float(signal @ visible / signal.sum()) if signal.any() else None
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from qiskit import QuantumCircuit
 
 from qverdict.arrays import Bits, Complexes, Floats
 from qverdict.devices.channels import PAULIS
@@ -28,10 +29,7 @@ class Chain:
 
     def states(self, bond: int) -> list[Tensors]:
         """The final state of each variant, with bonds cut to the given dimension."""
-        from qiskit import QuantumCircuit
         from qiskit.circuit.library import UnitaryGate
-        from qiskit_aer import AerSimulator
-        from qiskit_aer.library import SaveMatrixProductState
 
         variants = max((len(g.matrix) for g in self._gates if g.matrix.ndim == 3), default=1)
         circuits = [QuantumCircuit(self._width) for _ in range(variants)]
@@ -41,24 +39,7 @@ class Chain:
             unitaries = [UnitaryGate(matrix, check_input=False) for matrix in stack]
             for index, circuit in enumerate(circuits):
                 circuit.append(unitaries[index % len(stack)], sites, copy=False)
-        for circuit in circuits:
-            circuit.append(SaveMatrixProductState(self._width, label="state"), circuit.qubits)
-        simulator = AerSimulator(
-            method="matrix_product_state",
-            matrix_product_state_max_bond_dimension=bond,
-            matrix_product_state_truncation_threshold=1e-10,
-            max_parallel_threads=1,
-            enable_truncation=False,
-            # Aer's estimate of the memory ignores the cap on the bonds, and would refuse to run.
-            max_memory_mb=-1,
-        )
-        result = simulator.run(circuits, shots=1).result()
-        states = []
-        for index in range(variants):
-            gammas, lambdas = result.data(index)["state"]
-            weights = [*lambdas, np.ones(1)]
-            states.append([np.array(g) * np.ravel(w) for g, w in zip(gammas, weights, strict=True)])
-        return states
+        return run_chains(circuits, bond)
 
     def values(self, tensors: Tensors, strings: Bits) -> Floats:
         """The values of Pauli strings in a state."""
@@ -115,6 +96,31 @@ class Chain:
     def _length(self, sites: list[int]) -> int:
         spans = ([sites[wire] for wire in gate.wires] for gate in self._gates)
         return sum(2 * (max(span) - min(span)) - 1 for span in spans if len(span) > 1)
+
+
+def run_chains(circuits: list[QuantumCircuit], bond: int) -> list[Tensors]:
+    """The final states of circuits, to each of which an instruction that saves it is appended."""
+    from qiskit_aer import AerSimulator
+    from qiskit_aer.library import SaveMatrixProductState
+
+    for circuit in circuits:
+        circuit.append(SaveMatrixProductState(circuit.num_qubits, label="state"), circuit.qubits)
+    simulator = AerSimulator(
+        method="matrix_product_state",
+        matrix_product_state_max_bond_dimension=bond,
+        matrix_product_state_truncation_threshold=1e-10,
+        max_parallel_threads=1,
+        enable_truncation=False,
+        # Aer's estimate of the memory ignores the cap on the bonds, and would refuse to run.
+        max_memory_mb=-1,
+    )
+    result = simulator.run(circuits, shots=1).result()
+    states = []
+    for index in range(len(circuits)):
+        gammas, lambdas = result.data(index)["state"]
+        weights = [*lambdas, np.ones(1)]
+        states.append([np.array(g) * np.ravel(w) for g, w in zip(gammas, weights, strict=True)])
+    return states
 
 
 def largest_bond(tensors: Tensors) -> int:

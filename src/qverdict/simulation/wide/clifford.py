@@ -191,7 +191,6 @@ def _feedback(op: Op, records: dict[int, int], recorded: int) -> list[str] | Non
 
 @cache
 def _stim_text(images: bytes, signs: tuple[int, ...]) -> str:
-    """Stim's instructions for a gate, with `{k}` for its qubit `k`."""
     import stim
 
     width = (len(images).bit_length() - 1) // 2
@@ -204,10 +203,17 @@ def _stim_text(images: bytes, signs: tuple[int, ...]) -> str:
         xs=[image(1 << 2 * place) for place in range(width)],
         zs=[image(3 << 2 * place) for place in range(width)],
     ).inverse()
+    return instructions(tableau)
+
+
+def instructions(tableau: stim.Tableau) -> str:
+    """Stim's instructions for a tableau, with `{k}` for its qubit `k`."""
+    import stim
+
     for name, data in stim.gate_data().items():
-        if data.is_unitary and (data.is_single_qubit_gate or data.is_two_qubit_gate):  # noqa: SIM102
-            if data.tableau == tableau:
-                return " ".join([name, *(f"{{{place}}}" for place in range(width))])
+        small = data.is_single_qubit_gate or data.is_two_qubit_gate
+        if data.is_unitary and small and data.tableau == tableau:
+            return " ".join([name, *(f"{{{place}}}" for place in range(len(tableau)))])
     return "\n".join(
         " ".join([part.name, *(f"{{{target.value}}}" for target in part.targets_copy())])
         for part in tableau.to_circuit()
