@@ -67,7 +67,7 @@ def _steps(noisy: NoisyProgram) -> tuple[list[tuple[tuple[int, ...], Floats]], l
     fresh = np.array([np.eye(4)] * 2)
     pending: list[Floats] = [fresh] * noisy.program.width
     known: dict[int, Floats] = {}
-    steps = []
+    steps: list[tuple[tuple[int, ...], Floats]] = []
 
     def relax(qubit: int, seconds: float) -> Floats:
         cal = noisy.qubits[qubit]

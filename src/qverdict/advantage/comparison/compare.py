@@ -8,11 +8,11 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from qverdict.advantage.analysis.matching import SLACK
+from qverdict.advantage.analysis.matching import GUESSING, SLACK
 from qverdict.advantage.coherent.accuracy import CoherentAccuracy, coherent_accuracy, evaluate
 from qverdict.advantage.coherent.archetypes import PAPER_CYCLE, names_archetype, resolve_device
 from qverdict.advantage.coherent.protocol import MAX_QUBITS
-from qverdict.advantage.comparison.matching import GUESSING, Match, match
+from qverdict.advantage.comparison.matching import Match, match
 from qverdict.advantage.comparison.sensitivity import PREPARATION, STEP, varied
 from qverdict.advantage.learners.catalog import find_learner
 from qverdict.advantage.learners.scoring import SCORINGS

@@ -6,12 +6,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from qverdict.advantage.analysis.matching import GUESSING
 from qverdict.advantage.bounds import lower_bound
 from qverdict.advantage.scaling import cheapest
 from qverdict.advantage.task import Preparation
-
-# The paper counts a target below this as matched by guessing.
-GUESSING = 0.52
 
 
 @dataclass(frozen=True)

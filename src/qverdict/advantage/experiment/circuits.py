@@ -18,6 +18,7 @@ from qverdict.advantage.coherent.compiling import native, without_layout
 from qverdict.advantage.coherent.protocol import Protocol, check_layout, plan_protocol
 from qverdict.advantage.coherent.timing import with_noise
 from qverdict.advantage.experiment.key import CIRCUITS_FILE, KEY_FILE, AnswerKey, qasm_file
+from qverdict.advantage.experiment.opponents import mixed_bases
 from qverdict.advantage.experiment.prediction import can_simulate, learner_tasks, visibilities
 from qverdict.advantage.experiment.states import Pairs, family_of, prepare
 from qverdict.advantage.task import choose_concept, concept_of_weight, whole_number
@@ -121,7 +122,9 @@ def plan_experiment(
     drawn = rng.integers(2, size=(functions, len(family.monomials)), dtype=np.uint8)
     width = protocol.circuit.num_qubits
     endings = [_as_early_as_possible(protocol, hardware)]
-    endings += [_edge_measurement(hardware, width, places, qubit) for qubit in range(qubits)]
+    mixed = mixed_bases(family)
+    for basis in (*(1 << qubit for qubit in range(qubits)), *mixed):
+        endings.append(_fixed_measurement(hardware, width, places, basis))
     groups = []
     for function in drawn:
         start = QuantumCircuit(width, qubits)
@@ -135,12 +138,12 @@ def plan_experiment(
     exact = can_simulate(family, [group[0] for group in groups])
     predicted = np.array(
         [
-            visibilities(family, function, tasks, group, hardware, exact=exact)
+            visibilities(family, function, tasks, group[: qubits + 1], hardware, exact=exact)
             for function, group in zip(drawn, groups, strict=True)
         ]
     ).clip(-1, 1)
     source = _source(device, hardware)
-    key = AnswerKey(source, places, family, drawn, bits, protocol.decoder, predicted, exact)
+    key = AnswerKey(source, places, family, drawn, bits, protocol.decoder, mixed, predicted, exact)
     circuits = [group[0] for group in groups] + [each for group in groups for each in group[1:]]
     for circuit, name in zip(circuits, key.names, strict=True):
         circuit.name = name
@@ -189,11 +192,13 @@ def _as_early_as_possible(protocol: Protocol, device: Device) -> QuantumCircuit:
     return _measured(circuit, read)
 
 
-def _edge_measurement(
-    device: Device, width: int, places: tuple[int, ...], qubit: int
+def _fixed_measurement(
+    device: Device, width: int, places: tuple[int, ...], basis: int
 ) -> QuantumCircuit:
     circuit = QuantumCircuit(width, len(places))
-    circuit.h(places[qubit])
+    for qubit, place in enumerate(places):
+        if basis >> qubit & 1:
+            circuit.h(place)
     return _measured(native(circuit, device), places)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from qverdict.advantage.coherent.protocol import Decoder
 from qverdict.advantage.experiment.states import Family
+from qverdict.advantage.task import whole_number
 from qverdict.arrays import Bits, Floats
 from qverdict.errors import InputError
 from qverdict.files import brief, read_json, reading
@@ -34,7 +35,8 @@ class AnswerKey:
         functions: Each state's coefficients, with shape `(functions, monomials)`.
         concept: One bit for each qubit.
         decoder: Reads the coherent circuits' outcomes.
-        predicted: The predicted visibility of each circuit, with shape `(functions, 1 + qubits)`:
+        mixed: For each basis of phase retrieval, the mask of the qubits that it measures in X.
+        predicted: Predicted visibilities, with shape `(functions, 1 + qubits)`:
             the coherent one, then the edge parity along each qubit.
         exact: Whether those come from a full simulation, or are only the chance of no error.
     """
@@ -45,15 +47,18 @@ class AnswerKey:
     functions: Bits
     concept: Bits
     decoder: Decoder
+    mixed: tuple[int, ...]
     predicted: Floats
     exact: bool
 
     @property
     def names(self) -> list[str]:
         """The circuits, in order: all the coherent ones, then the measure-first ones."""
-        functions, qubits = range(len(self.functions)), range(self.family.qubits)
+        functions = range(len(self.functions))
+        bases = [("edges", f"q{qubit}") for qubit in range(self.family.qubits)]
+        bases += [("mixed", f"b{basis}") for basis in range(len(self.mixed))]
         coherent = [f"coherent_f{function}" for function in functions]
-        return coherent + [f"edges_f{f}_q{qubit}" for f in functions for qubit in qubits]
+        return coherent + [f"{kind}_f{f}_{basis}" for f in functions for kind, basis in bases]
 
     @property
     def predicted_accuracy(self) -> float:
@@ -77,6 +82,7 @@ class AnswerKey:
                 "circuits": self.names,
                 "concept": _text(self.concept),
                 "decoder": self.decoder,
+                "mixed": self.mixed,
                 "monomials": self.family.monomials,
                 "functions": [_text(function) for function in self.functions],
                 "predicted": self.predicted.round(6),
@@ -108,6 +114,7 @@ def load_key(path: Path) -> AnswerKey:
             Decoder(
                 qubit(decoder["answer"]), tuple((qubit(a), qubit(b)) for a, b in decoder["folds"])
             ),
+            tuple(whole_number("a basis", b, 0, 2 ** len(concept) - 1) for b in stored["mixed"]),
             np.array(stored["predicted"], dtype=float),
             bool(stored["exact"]),
         )

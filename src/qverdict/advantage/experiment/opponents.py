@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qverdict.advantage.experiment.key import AnswerKey
-from qverdict.advantage.experiment.states import Family
+from qverdict.advantage.experiment.states import Family, all_outcomes
 from qverdict.advantage.task import Preparation
 from qverdict.arrays import Bits, Floats
 from qverdict.inputs.model import Counts
@@ -16,13 +16,30 @@ MAX_TABLE_QUBITS = 14
 # The learner of low-degree states searches all values of the coefficients at one qubit.
 MAX_COEFFICIENTS = 16
 _POSITIONS = 512
+_RETRIEVAL = "phase-retrieval"
 
 
-def learners_for(family: Family) -> list[str]:
-    """The learners that can be run on these states."""
-    names = ["hypergraph", "belief-propagation"] if family.qubits <= MAX_TABLE_QUBITS else []
+def mixed_bases(family: Family) -> tuple[int, ...]:
+    """The bases of phase retrieval, which is made for uniformly random states."""
+    if not family.uniform or family.qubits < 3:
+        return ()
+    from qverdict.advantage.learners.retrieval import retrieval_bases
+
+    return retrieval_bases(family.qubits)
+
+
+def learners_for(key: AnswerKey) -> dict[str, slice]:
+    """The learners that can be run, and which of a function's measure-first circuits each reads."""
+    family, edges = key.family, slice(key.family.qubits)
+    learners = {}
+    if family.qubits <= MAX_TABLE_QUBITS:
+        learners = {"hypergraph": edges, "belief-propagation": edges}
+        if key.mixed:
+            learners[_RETRIEVAL] = slice(family.qubits, None)
     crowding = np.bincount(np.concatenate(family.monomials)).max()
-    return names + ["polynomial"] * bool(not family.uniform and crowding <= MAX_COEFFICIENTS)
+    if not family.uniform and crowding <= MAX_COEFFICIENTS:
+        learners["polynomial"] = edges
+    return learners
 
 
 def subsample(counts: Counts, shots: int, rng: np.random.Generator) -> Counts:
@@ -36,42 +53,54 @@ def subsample(counts: Counts, shots: int, rng: np.random.Generator) -> Counts:
     return Counts(counts.bits[rows], weights, counts.clbits)
 
 
+def _equivalent_noise(key: AnswerKey, index: int) -> Preparation:
+    """The depolarizing noise that would leave an edge its predicted visibility, to first order."""
+    loss = -np.log(max(float(key.predicted[index, 1:].mean()), 0.05))
+    return Preparation("depolarizing", min(1.5 * loss / (key.family.qubits + 1), 0.5))
+
+
 def predicted_counts(
-    key: AnswerKey, index: int, shots: int, rng: np.random.Generator
+    learner: str, key: AnswerKey, index: int, shots: int, rng: np.random.Generator
 ) -> list[Counts]:
-    """One function's edge counts, if each parity were right with its predicted visibility."""
+    """A learner's counts of one function, drawn with the predicted visibilities of its edges."""
     family, drawn = key.family, []
+    clbits = tuple(range(family.qubits))
+    if learner == _RETRIEVAL:
+        from qverdict.advantage.learners.records import measure
+
+        table, noise = family.table(key.functions[index]), _equivalent_noise(key, index)
+        rows = measure(table, key.mixed, shots * len(key.mixed), noise, rng).counts
+        return [Counts(all_outcomes(family.qubits)[row > 0], row[row > 0], clbits) for row in rows]
     for qubit, unit in enumerate(np.eye(family.qubits, dtype=np.uint8)):
         bits = rng.integers(2, size=(shots, family.qubits), dtype=np.uint8)
         wrong = rng.random(shots) > (1 + key.predicted[index, 1 + qubit]) / 2
         near = np.array([qubit in term for term in family.monomials])
         bits[:, qubit] = family.labels(key.functions[index] & near, bits, unit) ^ wrong
-        drawn.append(Counts(bits, np.ones(shots, dtype=np.int64), tuple(range(family.qubits))))
+        drawn.append(Counts(bits, np.ones(shots, dtype=np.int64), clbits))
     return drawn
 
 
 def accuracies(
-    learner: str, key: AnswerKey, index: int, edges: Sequence[Counts], rng: np.random.Generator
+    learner: str, key: AnswerKey, index: int, seen: Sequence[Counts], rng: np.random.Generator
 ) -> tuple[float, float]:
     """A learner's accuracy on one function, at given positions and at positions that it chooses."""
     family, function = key.family, key.functions[index]
     if learner == "polynomial":
         positions = rng.integers(2, size=(_POSITIONS, family.qubits), dtype=np.uint8)
-        wrong = family.labels(function ^ fit_polynomial(family, edges, rng), positions, key.concept)
+        wrong = family.labels(function ^ fit_polynomial(family, seen, rng), positions, key.concept)
         return 1 - float(wrong.mean()), 1 - float(wrong.mean())
-    from qverdict.advantage.learners import belief, hypergraph
+    from qverdict.advantage.learners import belief, hypergraph, retrieval
     from qverdict.advantage.learners.records import Records, edge_bases
     from qverdict.advantage.learners.scoring import Problem, score_beliefs
 
-    table = np.array([counts.histogram(counts.clbits) for counts in edges], dtype=np.int64)
-    records = Records(edge_bases(family.qubits), table)
-    # The depolarizing noise that would leave an edge its predicted visibility, to first order.
-    visibility = max(float(key.predicted[index, 1:].mean()), 0.05)
-    noise = Preparation("depolarizing", min(-1.5 * np.log(visibility) / (family.qubits + 1), 0.5))
-    if learner == "hypergraph":
-        beliefs = hypergraph.decode(records, seed=rng)
+    table = np.array([counts.histogram(counts.clbits) for counts in seen], dtype=np.int64)
+    noise, edges = _equivalent_noise(key, index), edge_bases(family.qubits)
+    if learner == _RETRIEVAL:
+        beliefs = retrieval.decode(Records(key.mixed, table), noise, seed=rng)
+    elif learner == "hypergraph":
+        beliefs = hypergraph.decode(Records(edges, table), seed=rng)
     else:
-        beliefs = belief.decode(records, noise)
+        beliefs = belief.decode(Records(edges, table), noise)
     problem = Problem(family.qubits, int(key.concept.sum()), noise)
     return score_beliefs(beliefs, family.table(function), problem, rng)
 

@@ -106,7 +106,7 @@ def score(
     key = experiment if isinstance(experiment, AnswerKey) else load_key(Path(experiment))
     rng = np.random.default_rng(whole_number("seed", seed, 0, 2**64))
     outcomes = load_outcomes(counts, key)
-    coherent, edges = outcomes[: len(key.functions)], outcomes[len(key.functions) :]
+    coherent, fixed = outcomes[: len(key.functions)], outcomes[len(key.functions) :]
     shots = np.array([each.shots for each in coherent])
     right = shots - [
         each.weights @ mistakes(key.family, function, (key.concept, key.decoder), each.bits)
@@ -116,12 +116,12 @@ def score(
     predicted = float(np.average(expected, weights=shots))
     measured = _binomial(int(right.sum()), int(shots.sum()), predicted)
     notes = key.notes
-    if edges and not opponents.learners_for(key.family):
+    if fixed and not opponents.learners_for(key):
         notes += ("The states are too large for any measure-first learner here to decode.",)
     return Score(
         measured,
         int(shots.sum()),
-        tuple(_opponents(key, edges, rng)) if edges else (),
+        tuple(_opponents(key, fixed, rng)) if fixed else (),
         measured.high < predicted - SHORTFALL * (predicted - 0.5),
         int(np.argmin(right / shots - expected)),
         notes,
@@ -142,15 +142,16 @@ def _over_functions(each: Floats, predicted: Floats) -> Measured:
     return Measured(mean, max(mean - reach, 0.0), min(mean + reach, 1.0), expected)
 
 
-def _opponents(key: AnswerKey, edges: list[Counts], rng: np.random.Generator) -> Iterator[Opponent]:
+def _opponents(key: AnswerKey, fixed: list[Counts], rng: np.random.Generator) -> Iterator[Opponent]:
     """Each learner at four times more copies a step, until it makes no mistake."""
-    most = min(counts.shots for counts in edges)
+    most, bases = min(counts.shots for counts in fixed), len(fixed) // len(key.functions)
     ladder = [shots for power in range(8) if 2 * (shots := 4**power) <= most] + [most]
-    for learner in opponents.learners_for(key.family):
+    for learner, read in opponents.learners_for(key).items():
+        own = [fixed[start : start + bases][read] for start in range(0, len(fixed), bases)]
         for shots in ladder:
-            each = [_trial(learner, key, f, edges, shots, rng) for f in range(len(key.functions))]
+            each = [_trial(learner, key, f, seen, shots, rng) for f, seen in enumerate(own)]
             given, chosen = map(_over_functions, *np.moveaxis(np.array(each), 0, -1))
-            yield Opponent(learner, shots * key.family.qubits, given, chosen)
+            yield Opponent(learner, shots * len(own[0]), given, chosen)
             if given.accuracy == 1:
                 break
 
@@ -159,20 +160,19 @@ def _trial(
     learner: str,
     key: AnswerKey,
     index: int,
-    edges: list[Counts],
+    own: list[Counts],
     shots: int,
     rng: np.random.Generator,
 ) -> Floats:
     """One function's accuracies, measured and predicted by row, and given and chosen by column."""
     qubits = key.family.qubits
-    own = edges[index * qubits : (index + 1) * qubits]
     # Few shots decode quickly and erratically, so several draws are averaged.
     found = np.full((_DRAWS if shots * qubits <= 1024 and qubits <= 10 else 1, 2, 2), np.nan)
     for draw in found:
         some = [opponents.subsample(counts, shots, rng) for counts in own]
         draw[0] = opponents.accuracies(learner, key, index, some, rng)
         if shots <= _MOST_PREDICTED_SHOTS:
-            drawn = opponents.predicted_counts(key, index, shots, rng)
+            drawn = opponents.predicted_counts(learner, key, index, shots, rng)
             draw[1] = opponents.accuracies(learner, key, index, drawn, rng)
     mean: Floats = found.mean(axis=0)
     return mean
