@@ -34,7 +34,8 @@ def simulated_case(seed: int, index: int) -> LabelledCase:
     """A run on a straying device. Families take turns, and every other turn has a visible bug.
 
     Half of the circuits are transpiled, and half of the bugs are in the circuit that is handed over
-    rather than in the one that ran.
+    rather than in the one that ran. Circuits on a line are sampled with their coherent errors; the
+    others, and dynamic ones, by Stim with all errors twirled.
     """
     rng = np.random.default_rng([seed, index])
     turn, which = divmod(index, len(FAMILIES))
@@ -56,8 +57,8 @@ def simulated_case(seed: int, index: int) -> LabelledCase:
             seed_transpiler=0,
         )
     order = region.places if transpiled else list(range(len(region.places)))
-    ran, bug = circuit, None
-    if turn % 2 and (found := _find_bug(circuit, DEFAULT_KINDS, VISIBLE, order, rng)):
+    ran, bug, chain = circuit, None, line and not lower(circuit).dynamic
+    if turn % 2 and (found := _find_bug(circuit, DEFAULT_KINDS, VISIBLE, order, rng, chain)):
         ran, bug = found
         if rng.random() < 0.5:
             circuit, ran = ran, circuit
@@ -65,7 +66,7 @@ def simulated_case(seed: int, index: int) -> LabelledCase:
     places = [region.places[order.index(qubit)] for qubit in program.qubits]
     noisy = stray(schedule(program, device, places, as_run=True), rng, severity)
     shots = pick(rng, SHOTS)
-    if (clifford := sampling.stim_circuit(program, noisy)) is not None:
+    if not chain and (clifford := sampling.stim_circuit(program, noisy)) is not None:
         bits = sampling.stim_shots(clifford, program, shots, rng)
     else:
         bits = sampling.trajectory_shots(noisy, _sites(program, order), shots, rng)
@@ -97,10 +98,11 @@ def _find_bug(
     least: float,
     order: Sequence[int],
     rng: Generator,
+    chain: bool = False,
 ) -> tuple[QuantumCircuit, Bug] | None:
-    """A mutant whose ideal output is `least` away. That of a Clifford circuit is Clifford too."""
+    """A mutant whose ideal output is `least` away. Unless a `chain` holds it, it stays Clifford."""
     program = lower(circuit)
-    clifford = sampling.stim_circuit(program)
+    clifford = None if chain else sampling.stim_circuit(program)
     if clifford is None and program.dynamic:
         return None
     kind = pick(rng, kinds)

@@ -7,27 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from qverdict.attribution.case import Case
+from qverdict.attribution.depth import too_deep
 from qverdict.attribution.wide import findings as say
 from qverdict.attribution.wide.answers import answer_predictor
 from qverdict.attribution.wide.envelope import Envelope
 from qverdict.attribution.wide.evidence import Evidence, gather
-from qverdict.attribution.wide.explanations import bit_orders
-from qverdict.attribution.wide.hardware import DEAD
-from qverdict.attribution.wide.overlap import contrast, measure_overlap
+from qverdict.attribution.wide.overlap import judge_overlap
 from qverdict.attribution.wide.tally import Tally
 from qverdict.attribution.wide.weighing import SIGNAL, Weighing, coverage, weigh
 from qverdict.results import Diagnosis, Finding, Verdict
 from qverdict.simulation.wide.expectations import choose_predictor
 from qverdict.simulation.wide.network import build_network
 from qverdict.simulation.wide.stabilizers import StabilizerPredictor
-from qverdict.simulation.wide.states import StatePredictor
 from qverdict.simulation.wide.summary import outcomes_of
 
 # A bug needs these log odds, this reach beyond coherent errors, and at most this misfit left.
 BUG_ODDS, BUG_REACH, BUG_MISFIT = 3.0, 2.5, 0.3
 # Log odds and reach past which an explanation that falls short of that makes a run UNCERTAIN.
-_DOUBTS = ((3.0, 1.8), (1.0, 3.0), (-2.0, 5.0))
-_CLIFFORD_DOUBTS = ((1.0, 1.2), (-1.5, 2.0), (-3.5, 5.0))
+_DOUBTS = ((3.0, 1.5), (1.0, 3.0), (-2.0, 5.0))
+_CLIFFORD_DOUBTS = ((3.0, 0.7), (1.0, 1.2), (-1.5, 2.0), (-3.5, 5.0))
 # A device is not taken to be this many times worse than its calibration without a word.
 IMPLAUSIBLE_LEVEL = 12.0
 LEAST_COVERAGE = 0.4
@@ -67,10 +65,15 @@ def _judge(evidence: Evidence, case: Case) -> Diagnosis:
         "largest_deviation": float(np.abs(noise.deviations).max()),
         "signal_coverage": coverage(noise) or 0.0,
         "bug_log_odds": weighing.log_odds,
-        "bug_reach": weighing.reach,
+        "bug_reach": weighing.reach(),
         "bug_misfit_left": weighing.misfit_left,
     }
-    result = _bug(weighing, case) or _no_signal(weighing, case) or _noise(weighing, case)
+    result = _bug(weighing, case)
+    if result is None or result.verdict is Verdict.UNCERTAIN:
+        whole = judge_overlap(noise, case)
+        if whole and (result is None or whole.verdict is Verdict.SOFTWARE_BUG):
+            result = whole
+    result = result or _no_signal(weighing, case) or _noise(weighing, case)
     shown = weighing.bug.envelope if weighing.bug and result.p_noise < 0.35 else noise
     return replace(
         result,
@@ -89,14 +92,12 @@ def _bug(weighing: Weighing, case: Case) -> Diagnosis | None:
     alive = np.abs(account.envelope.observed[np.abs(account.envelope.ideal) > SIGNAL])
     # On a device with other parts this bad, one more is no surprise.
     odds -= 2 * sum(part.baffling for part in account.parts)
-    # A dead coupler does nothing, or something else, which is just what a wrong gate does.
-    excused = {part[:2] for part in weighing.noise.parts if part.suspect and part.loss > DEAD}
-    odds -= 8 * bool(excused.difference(part[:2] for part in account.parts))
-    sure = odds > BUG_ODDS and weighing.reach > BUG_REACH and weighing.misfit_left < BUG_MISFIT
+    sure = odds > BUG_ODDS and weighing.misfit_left < BUG_MISFIT
+    sure &= weighing.reach(reliable=True) > BUG_REACH
     # If nothing at all is left, the device may simply have failed.
     if sure and alive.max(initial=0) > max(5 * case.counts.shots**-0.5, 0.1):
         findings += [say.part_finding(part, case.noisy) for part in account.parts[:3]]
-        summary = f"{findings[0].message.partition('. ')[0]}. Noise cannot mimic that."
+        summary = f"{say.headline(findings[0])} {say.why_not_noise(account.envelope)}"
         p_noise = float(np.clip(1 / (1 + np.exp(min(odds, 20) / 2)), 0.01, 0.3))
         return Diagnosis(Verdict.SOFTWARE_BUG, p_noise, summary, findings=tuple(findings))
     findings += [say.part_finding(part, case.noisy) for part in weighing.noise.parts[:2]]
@@ -109,7 +110,7 @@ def _doubtful(weighing: Weighing) -> bool:
     clifford = isinstance(weighing.noise.envelope.evidence.predictor, StabilizerPredictor)
     limits = _CLIFFORD_DOUBTS if clifford else _DOUBTS
     return weighing.misfit_left < 1.5 * BUG_MISFIT and any(
-        weighing.log_odds > odds and weighing.reach > reach for odds, reach in limits
+        weighing.log_odds > odds and weighing.reach() > reach for odds, reach in limits
     )
 
 
@@ -117,11 +118,11 @@ def _no_signal(weighing: Weighing, case: Case) -> Diagnosis | None:
     """A verdict, where the parities have too little signal to clear the run."""
     envelope = weighing.noise.envelope
     evidence = envelope.evidence
-    covered = coverage(envelope)
+    covered, left = coverage(envelope), float(np.median(envelope.retention))
     if covered is None:
         if isinstance(evidence.predictor, StabilizerPredictor):
-            return None if np.median(envelope.retention) > 0.3 else _too_deep(case)
-        return _by_overlap(evidence, case) or _out_of_reach(case)
+            return None if left > 0.3 else _too_deep(case, left)
+        return _out_of_reach(case)
     weights = evidence.weights * envelope.moments[0] * (np.abs(evidence.ideal) > SIGNAL)
     scatter = np.sqrt(weights**2 @ envelope.moments[1] ** 2) if covered else 1.0
     seen = weights @ evidence.observed / max(np.linalg.norm(weights), 1e-9)
@@ -130,45 +131,13 @@ def _no_signal(weighing: Weighing, case: Case) -> Diagnosis | None:
         return None
     start = Envelope.start(evidence)
     if (coverage(replace(start, levels=start.levels._replace(gates=3.0))) or 0) < 0.6:
-        return _too_deep(case)
+        return _too_deep(case, left)
     summary = "The counts have lost nearly all the signal that the calibration predicts."
     text = (
         f"{summary} Either the device was far worse than that, or the circuit differs in several "
         f"places. A readout check and a shallower version would tell. {say.ELSEWHERE}"
     )
     return _uncertain(summary, Finding("unexplained", text))
-
-
-def _by_overlap(evidence: Evidence, case: Case) -> Diagnosis | None:
-    """A verdict on a scrambled output from its whole distribution, where that is known."""
-    predictor = evidence.predictor
-    blocks = predictor.blocks if isinstance(predictor, StatePredictor) else []
-    block = max(blocks, key=lambda each: len(each.columns), default=None)
-    if block is None or 2 * len(block.columns) < len(evidence.network.clbits):
-        return None
-    if contrast(block) < 0.01:
-        return None
-    found = measure_overlap(block, case.counts, evidence.tally.source)
-    predicted = float(np.exp(-case.noisy.budget.total))
-    features = {"overlap": found.value, "predicted_overlap": predicted}
-    for kind, words, source in bit_orders(evidence.network, case.circuit, case.counts):
-        other = measure_overlap(block, case.counts, source)
-        if other.value > 3 * max(found.value, 0) + 6 * other.stderr + 0.01:
-            summary = f"The counts match once {words}."
-            finding = Finding(kind, f"{summary} {say.ADVICE[kind]}")
-            return Diagnosis(Verdict.SOFTWARE_BUG, 0.02, summary, features, findings=(finding,))
-    summary = (
-        f"The counts keep {max(found.value, 0):.1%} of the ideal distribution, where the "
-        f"calibration predicts {predicted:.1%}."
-    )
-    if found.value > max(5 * found.stderr, 0.7 * predicted**2):
-        text = "A fault that keeps much of the ideal distribution would pass for noise here."
-        spot = Finding("blind_spot", text)
-        return Diagnosis(Verdict.HARDWARE_NOISE, 0.8, summary, features, findings=(spot,))
-    if predicted**2 < 5 * found.stderr:
-        return replace(_too_deep(case), features=features)
-    finding = Finding("unexplained", f"{summary} {say.ELSEWHERE}")
-    return replace(_uncertain(summary, finding), features=features)
 
 
 def _noise(weighing: Weighing, case: Case) -> Diagnosis:
@@ -206,9 +175,9 @@ def _uncertain(summary: str, *findings: Finding) -> Diagnosis:
     return Diagnosis(Verdict.UNCERTAIN, 0.5, summary, findings=findings)
 
 
-def _too_deep(case: Case) -> Diagnosis:
+def _too_deep(case: Case, signal: float) -> Diagnosis:
     summary = "The circuit is too deep for this device: too little signal is left to judge."
-    return _uncertain(summary, say.too_deep_finding(case.noisy))
+    return _uncertain(summary, too_deep(case.noisy.budget, signal))
 
 
 def _out_of_reach(case: Case) -> Diagnosis:
@@ -219,7 +188,7 @@ def _out_of_reach(case: Case) -> Diagnosis:
     )
     findings = [Finding("blind_spot", text)]
     if case.noisy.budget.total > max(case.program.width / 2, 8):
-        findings.insert(0, say.too_deep_finding(case.noisy))
+        findings.insert(0, too_deep(case.noisy.budget, 0.0))
     return _uncertain(summary, *findings)
 
 

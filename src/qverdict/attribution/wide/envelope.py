@@ -40,7 +40,7 @@ class Levels(NamedTuple):
 
 
 _GRIDS = (
-    np.geomspace(0.02, 80, 49),
+    np.geomspace(0.005, 80, 57),
     np.geomspace(0.1, 20, 25),
     np.geomspace(0.15, 1.2, 7),
     np.geomspace(0.1, 2.0, 10),
@@ -120,8 +120,8 @@ class Envelope:
         """The same account with the likeliest levels.
 
         Args:
-            tolerant: Let any parity be dead, inverted or fully alive for a small cost, so that a bug which
-                affects many does not pass for a high level of noise.
+            tolerant: Let any parity be dead, inverted or fully alive for a small cost, so that
+                a bug which affects many does not pass for a high level of noise.
         """
         levels = self.levels
         for _ in range(4):
@@ -143,7 +143,8 @@ class Envelope:
     def _prior(self, levels: Levels) -> Any:
         centres = Envelope.start(self.evidence).levels
         doubt = 1.0 if self.evidence.noisy.device.calibrated else 1.4
-        widths = 0.9 * doubt, 0.7 * doubt, 0.5, 0.55, 0.5
+        stated = self.evidence.predictor.route == "known answer"
+        widths = (0.9 + stated) * doubt, 0.7 * doubt, 0.5, 0.55, 0.5
         terms = zip(levels, centres, widths, strict=True)
         return sum(-0.5 * (np.log(level / centre) / width) ** 2 for level, centre, width in terms)
 
@@ -172,9 +173,12 @@ class Envelope:
 
     def _terms_at(self, levels: Levels) -> tuple[Floats, ...]:
         exposure, (idle, biased, _) = self.evidence.exposure, self._fixed
+        # Sampled paths overstate the exposure of circuits that undo themselves, so there a low
+        # level is believed.
+        least = {"clifford": 0.7, "known answer": 0.0}.get(self.evidence.predictor.route, 0.5)
         reading = levels.readout * exposure.readout
         loss = levels.gates * (exposure.gates + exposure.idling) + reading
-        angles = np.sqrt(_COHERENT_SHARE * np.maximum(levels.gates, 0.7) * exposure.gates + idle)
+        angles = np.sqrt(_COHERENT_SHARE * np.maximum(levels.gates, least) * exposure.gates + idle)
         bias = biased * -np.expm1(
             -levels.gates * exposure.relaxation - np.minimum(reading / 2, 0.2)
         )

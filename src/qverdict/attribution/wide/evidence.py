@@ -102,8 +102,8 @@ def _stabilizing(predictor: StabilizerPredictor, tally: Tally) -> list[int]:
     span = Span(checks)
     singles = [1 << k for k in range(len(predictor.network.clbits)) if span.reduce(1 << k)[0]]
     sizes = np.abs(tally.means(checks))
-    weak = sizes < max(3.5 * noise, 0.3 * np.median(sizes) if checks else 0)
-    dead = [checks[row] for row in np.flatnonzero(weak)][:40]
+    weak = sizes < max(3.5 * noise, 0.6 * np.median(sizes) if checks else 0)
+    dead = [checks[row] for row in np.argsort(sizes, kind="stable") if weak[row]][:40]
     healthy = [checks[row] for row in np.flatnonzero(~weak)]
     products = [first ^ second for first, second in combinations(dead, 2)]
     products += tally.linked_pairs(4 * len(singles) + len(dead))

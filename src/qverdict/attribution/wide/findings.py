@@ -28,9 +28,9 @@ ADVICE = {
 def bug_findings(explanations: Sequence[Explanation], program: Program) -> list[Finding]:
     """The best explanation, then others that fit as well, in groups of up to three qubits."""
     best = explanations[0]
-    faults = [each for each in explanations if isinstance(each.detail, Edit)]
+    faults = [(each.detail, each.gain) for each in explanations if isinstance(each.detail, Edit)]
     others = [each for each in explanations if not isinstance(each.detail, Edit)][:1]
-    gates = _gate_findings(faults, program)
+    gates = gate_findings(faults, program)
     rest = []
     for each in others:
         qubits = tuple(program.qubits[qubit] for qubit in each.qubits)
@@ -45,29 +45,48 @@ def bug_findings(explanations: Sequence[Explanation], program: Program) -> list[
     return gates + rest if isinstance(best.detail, Edit) else rest + gates
 
 
-def _gate_findings(faults: Sequence[Explanation], program: Program) -> list[Finding]:
+def gate_findings(faults: Sequence[tuple[Edit, float]], program: Program) -> list[Finding]:
+    """Edits with their log odds, best first, in groups of up to three qubits."""
     belief: dict[int, float] = {}
-    for each in faults:
-        for qubit in each.qubits:
-            belief[qubit] = belief.get(qubit, 0.0) + float(np.exp(each.gain - faults[0].gain))
+    for edit, odds in faults:
+        for qubit in edit.qubits:
+            belief[qubit] = belief.get(qubit, 0.0) + float(np.exp(min(odds - faults[0][1], 0)))
     findings: list[Finding] = []
-    left = list(faults)
-    while left and len(findings) < _MAX_GATE_FINDINGS:
-        lead = left[0]
-        assert isinstance(lead.detail, Edit)
+    for lead, _ in faults:
+        if len(findings) == _MAX_GATE_FINDINGS or belief.keys().isdisjoint(lead.qubits):
+            continue
         spare = sorted(set(belief).difference(lead.qubits), key=lambda q: (-belief[q], q))
         extra = spare[: 3 - len(lead.qubits)]
-        text = f"The counts match a run in which {describe_edit(lead.detail, program)}."
+        text = f"The counts match a run in which {describe_edit(lead, program)}."
         if extra:
             text += f" A fault on {_listed([program.qubits[q] for q in extra])} fits about as well."
         text += " Compare what was submitted with this circuit there."
         qubits = tuple(program.qubits[qubit] for qubit in (*lead.qubits, *extra))
-        source = program.ops[min(lead.detail.position, len(program.ops) - 1)].source
+        source = program.ops[min(lead.position, len(program.ops) - 1)].source
         findings.append(Finding("gate_fault", text, qubits, source))
         for qubit in (*lead.qubits, *extra):
             belief.pop(qubit, None)
-        left = [each for each in left if not belief.keys().isdisjoint(each.qubits)]
     return findings
+
+
+def headline(finding: Finding) -> str:
+    """A finding's first sentence."""
+    return finding.message.partition(". ")[0] + "."
+
+
+def why_not_noise(envelope: Envelope) -> str:
+    """What sets a bug's account of a run apart from noise."""
+    written, seen = envelope.evidence.ideal, envelope.evidence.observed
+    moved = np.abs(envelope.ideal - written) + np.abs(envelope.observed - seen) > SIGNAL
+    clear = moved & (np.abs(seen) > 0.1 + 3 * envelope.evidence.tally.shots**-0.5)
+    if (clear & (seen * written < -0.02)).any():
+        return "Noise weakens a parity, but does not invert it."
+    if (clear & (np.abs(seen) > np.abs(written))).any():
+        return "Noise weakens a parity, but does not strengthen it."
+    return (
+        "Some parities are exactly dead among healthy ones. A part that has become perfectly "
+        "random would look the same, which is rare; a run on other qubits would rule it out."
+    )
 
 
 def describe_edit(edit: Edit, program: Program) -> str:
@@ -110,26 +129,13 @@ def part_finding(part: BadPart, noisy: NoisyProgram) -> Finding:
     return Finding("bad_coupler" if part.kind == "coupler" else "bad_qubit", text, qubits)
 
 
-def too_deep_finding(noisy: NoisyProgram) -> Finding:
-    """Too little signal, with the error budget."""
-    budget = noisy.budget
-    text = (
-        "Noise leaves too little signal for these counts to show a bug. The calibration predicts "
-        f"{budget.total:.1f} errors a shot: {budget.two_qubit_gates:.1f} from two-qubit gates, "
-        f"{budget.one_qubit_gates:.1f} from one-qubit gates, {budget.idling:.1f} from idling and "
-        f"{budget.readout:.1f} from readout. Run a shallower version, or pass `expected` to check "
-        "the logic without the counts."
-    )
-    return Finding("too_deep", text)
-
-
 def outlier_finding(envelope: Envelope, row: int) -> Finding:
     """A parity that nothing explains."""
     evidence = envelope.evidence
     text = (
         f"The parity {evidence.label(row)} is {envelope.observed[row]:+.2f} where "
-        f"{envelope.moments[0][row]:+.2f} was expected, and no single fault that was tried explains "
-        f"it. {ELSEWHERE} Pauli-twirled copies would rule out coherent errors."
+        f"{envelope.moments[0][row]:+.2f} was expected, and no single fault that was tried "
+        f"explains it. {ELSEWHERE} Pauli-twirled copies would rule out coherent errors."
     )
     return Finding("unexplained", text, tuple(evidence.qubits(row)[:3]))
 
@@ -145,8 +151,8 @@ def blind_spot_finding(envelope: Envelope) -> Finding:
     else:
         angle = np.degrees(np.median(np.hypot(2.5 * envelope.angles, 4 * envelope.moments[1])))
         text += (
-            f". An angle error under about {min(angle, 90):.0f} degrees looks like the device's own "
-            "errors"
+            f". An angle error under about {min(angle, 90):.0f} degrees looks like the device's "
+            "own errors"
         )
         if faint := np.count_nonzero(signal & (kept <= LEAST_RETENTION)):
             text += f". {faint} of {signal.sum()} parities are too faint to judge"

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from qverdict.arrays import Floats, Ints
+from qverdict.arrays import Array, Floats, Ints
 from qverdict.attribution.wide.envelope import Envelope
 from qverdict.attribution.wide.evidence import Evidence
+from qverdict.simulation.program import Program
+from qverdict.simulation.wide.clifford import clifford_form
+from qverdict.simulation.wide.network import build_network
+from qverdict.simulation.wide.stabilizers import StabilizerPredictor
 
 LOSSES = np.array([0.1, 0.18, 0.28, 0.4, 0.52, 0.64, 0.76, 0.86, 0.94, 1.0])
 DEAD = 0.9
@@ -81,6 +86,14 @@ class Hardware:
         # Ions are all alike, and a broken one stops the job rather than spoiling it.
         self._rarity = 2.5 if noisy.device.technology == "trapped-ion" else 1.0
 
+    @cached_property
+    def unreliable(self) -> Array:
+        """Whether each parity rests on a part that the calibration marks as unusable."""
+        touched = np.zeros(len(self._evidence.parities), bool)
+        for names, uses in self._uses.values():
+            touched |= (uses[[name in self._suspects for name in names]] > 0).any(axis=0)
+        return touched
+
     def explain(self, envelope: Envelope) -> Account:
         """Add bad parts, one at a time, for as long as each is worth its cost."""
         parts: list[BadPart] = []
@@ -99,6 +112,31 @@ class Hardware:
             envelope = replace(envelope, shrink=changed[0], shift=changed[1])
             parts.append(part)
         return Account(envelope.refit(), tuple(parts))
+
+    def inert_couplers(self, envelope: Envelope) -> Iterator[Account]:
+        """Accounts in which one coupler's gates do nothing, which can undo a routing swap.
+
+        For a coupler that is used once this is the same as a missing gate, so it is tried only if
+        the calibration marks the coupler as unusable.
+        """
+        evidence, program = self._evidence, self._evidence.network.program
+        if not isinstance(evidence.predictor, StabilizerPredictor) or self._rarity > 1:
+            return
+        pairs = [qubits for kind, qubits, _ in self._likely(envelope) if kind == "coupler"]
+        for pair in pairs[:4]:
+            kept = tuple(op for op in program.ops if op.matrix is None or {*op.qubits} != {*pair})
+            suspect = pair in self._suspects
+            if not suspect and (len(program.ops) - len(kept) < 3 or not evidence.noisy.as_run):
+                continue
+            network = build_network(Program(kept, program.qubits, program.outputs))
+            if network.width != evidence.network.width or not (form := clifford_form(network)):
+                continue
+            ideal = StabilizerPredictor(network, form).values(evidence.strings)[0]
+            cost = _SUSPECT_COST if suspect else _BAD_COST + 3.5 + size_penalty(evidence)
+            if (envelope.fit(ideal=ideal) - envelope.fits).sum() > cost:
+                rest = self.explain(replace(envelope, ideal=ideal))
+                part = BadPart("coupler", pair, 1.0, suspect, cost)
+                yield Account(rest.envelope, (part, *rest.parts))
 
     def _likely(self, envelope: Envelope) -> Iterator[tuple[str, tuple[int, ...], Floats]]:
         excess = np.minimum(np.abs(envelope.deviations), 8) ** 2 - DEVIANT**2 / 2

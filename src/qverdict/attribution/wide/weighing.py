@@ -15,10 +15,9 @@ from qverdict.attribution.wide.explanations import (
     NEARLY_AS_GOOD,
     Explanation,
     gate_faults,
-    parameter_orders,
-    rewirings,
 )
 from qverdict.attribution.wide.hardware import DEVIANT, Account, Hardware
+from qverdict.attribution.wide.orders import parameter_orders, rewirings
 from qverdict.simulation.wide.states import StatePredictor
 
 SIGNAL = 0.15
@@ -63,11 +62,14 @@ class Weighing:
         after = np.where(np.abs(envelope.deviations) < 1, 0, after)
         return float(min(weights @ after / max(weights @ before, 1e-12), 1.0))
 
-    @cached_property
-    def reach(self) -> float:
+    def reach(self, *, reliable: bool = False) -> float:
         """How many times further the bug turns a parity than coherent errors typically do.
 
         A parity that has only shrunk does not count unless it is dead, since any noise does that.
+
+        Args:
+            reliable: Leave out the parities that rest on parts marked as unusable, which can do
+                anything that a wrong gate can.
         """
         if self.bug is None:
             return 0.0
@@ -83,6 +85,10 @@ class Weighing:
         pulled = (seen > written * kept) & (change < 2 * envelope.pull + 0.05)
         clear = (change > max(4 * shot, 0.1)) & (self._moves > SIGNAL) & ~pulled
         clear &= (dead | ~shrunk) & (np.abs(envelope.deviations) < DEVIANT + 1)
+        if self.explanations[0].kind in ("bit_order", "measurement_map"):
+            clear &= (envelope.observed - seen) * written > 0.02
+        if reliable:
+            clear &= ~Hardware(evidence).unreliable
         sampled = isinstance(evidence.predictor, StatePredictor)
         scale = float(np.clip(1.5 * envelope.levels.coherence, 0.4, 1.5)) if sampled else 1.0
         ratios = clear * turn / (scale * envelope.angles + 0.05)
@@ -110,6 +116,7 @@ def weigh(evidence: Evidence, case: Case) -> Weighing:
     usual = plain.levels.gates < 6 and plain.levels.coherence < 1.2
     if usual and not any((np.abs(base.deviations) > DEVIANT).any() for base in bases):
         return Weighing(noise)
+    noise = max([noise, *hardware.inert_couplers(tolerant)], key=lambda account: account.score)
     found = [*rewirings(tolerant, case.circuit, case.counts), *parameter_orders(tolerant)]
     # A search for one gate is pointless once the whole register has turned out to be misread.
     if not any(each.envelope.score > noise.score + 50 and not each.qubits for each in found):

@@ -130,6 +130,21 @@ class StatePredictor:
         values[rows] *= found
         return values, np.where(np.isnan(values), np.nan, errors)
 
+    def whole_seconds(self, variants: int) -> float:
+        """The nominal time of one call of `amplitudes`."""
+        return Cone(list(range(self.network.width)), self._gates, []).seconds(variants) / 2
+
+    def amplitudes(self, block: Block, segments: tuple[int, ...], faults: Complexes) -> Complexes:
+        """Final states with gates put after some segments, as `(faults, others, outcomes)`.
+
+        The last axis runs over the block's outcomes, and the middle one over all other wires.
+        """
+        network = self.network
+        gates, place = self._inserted(range(len(network.steps)), segments, faults)
+        read = [place[network.output_wires[column]] for column in block.columns]
+        wires = read + [wire for wire in range(network.width) if wire not in read]
+        return final_states(Cone(wires, gates, [])).reshape(len(faults), -1, 2 ** len(read))
+
     def chain_outcomes(self, limit: int) -> dict[int, float] | None:
         """Likely outcomes from an exact chain, where every wire is measured."""
         exact = self._exact_chain if len(self.network.clbits) == self.network.width else None
@@ -184,10 +199,7 @@ class StatePredictor:
         network = self.network
         ends = [network.last[wire] for wire in np.flatnonzero(strings.any(axis=0))]
         steps = network.past([*ends, *segments])
-        split = steps.index(max(segments)) + 1
-        fault = Gate(tuple(network.steps[segment].wires[0] for segment in segments), faults)
-        listed = [*self._listed(steps[:split]), fault, *self._listed(steps[split:])]
-        gates, place = simplify(listed, network.width)
+        gates, place = self._inserted(steps, segments, faults)
         placed = _placed(strings, place)
         seconds = 1.5e-5 * len(steps)
         cones = light_cones(gates, placed)
@@ -207,6 +219,14 @@ class StatePredictor:
                 seconds += cone.seconds(len(faults))
                 values[:, cone.rows] = cone_values(cone, placed)
         return values, seconds
+
+    def _inserted(
+        self, steps: Sequence[int], segments: tuple[int, ...], faults: Complexes
+    ) -> tuple[list[Gate], list[int]]:
+        split = steps.index(max(segments)) + 1
+        fault = Gate(tuple(self.network.steps[segment].wires[0] for segment in segments), faults)
+        listed = [*self._listed(steps[:split]), fault, *self._listed(steps[split:])]
+        return simplify(listed, self.network.width)
 
     def _listed(self, steps: Sequence[int]) -> list[Gate]:
         chosen = (self.network.steps[index] for index in steps)
