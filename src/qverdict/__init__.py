@@ -7,26 +7,48 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from qverdict.attribution.batch import diagnose_many as diagnose_many
     from qverdict.attribution.diagnose import diagnose as diagnose
+    from qverdict.attribution.estimates import diagnose_estimates as diagnose_estimates
+    from qverdict.attribution.predict import Prediction as Prediction
+    from qverdict.attribution.predict import predict as predict
+    from qverdict.attribution.probes import Probe as Probe
+    from qverdict.attribution.probes import investigate as investigate
+    from qverdict.attribution.probes import plan_probes as plan_probes
     from qverdict.devices.device import Device as Device
+    from qverdict.devices.load import load_device as load_device
     from qverdict.errors import InputError as InputError
+    from qverdict.inputs.circuits import load_circuit as load_circuit
+    from qverdict.inputs.runs import Run as Run
+    from qverdict.inputs.runs import load_runs as load_runs
+    from qverdict.results import Comparison as Comparison
     from qverdict.results import Diagnosis as Diagnosis
+    from qverdict.results import ErrorBudget as ErrorBudget
+    from qverdict.results import Failure as Failure
     from qverdict.results import Finding as Finding
+    from qverdict.results import Rule as Rule
     from qverdict.results import Verdict as Verdict
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Comparison": "results",
     "Device": "devices.device",
     "Diagnosis": "results",
+    "ErrorBudget": "results",
+    "Failure": "results",
     "Finding": "results",
     "InputError": "errors",
+    "Prediction": "attribution.predict",
+    "Probe": "attribution.probes",
+    "Rule": "results",
     "Run": "inputs.runs",
     "Verdict": "results",
     "diagnose": "attribution.diagnose",
     "diagnose_estimates": "attribution.estimates",
     "diagnose_many": "attribution.batch",
     "investigate": "attribution.probes",
+    "load_circuit": "inputs.circuits",
     "load_device": "devices.load",
     "load_runs": "inputs.runs",
     "plan_probes": "attribution.probes",

@@ -66,13 +66,19 @@ def diagnose(
 def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) -> Diagnosis:
     """`diagnose`, on inputs that have been read."""
     _check_method(method)
+    logic = None
+    if case.expected is not None and method == "calibrated":
+        from qverdict.attribution.logic import check_logic
+
+        logic = check_logic(case)
     if method == "paper":
         from qverdict.attribution.paper import assess_paper
 
         diagnosis = assess_paper(case, model)
     elif fits(case.program):
+        cleared = logic is not None and logic.status == "cleared"
         diagnosis = assess_narrow(
-            case.noisy, case.counts, case.circuit, model=model, seed=case.seed
+            case.noisy, case.counts, case.circuit, model=model, seed=case.seed, cleared=cleared
         )
     else:
         from qverdict.attribution.wide import assess_wide
@@ -88,11 +94,7 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
         device=case.device,
         layout=case.places,
     )
-    if case.expected is None or method == "paper":
-        return diagnosis
-    from qverdict.attribution.logic import check_logic
-
-    return with_logic(diagnosis, check_logic(case))
+    return diagnosis if logic is None else with_logic(diagnosis, logic)
 
 
 def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:

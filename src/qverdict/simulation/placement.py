@@ -58,18 +58,11 @@ def compiled_noise(
     A logical circuit is compiled for the device. A generic device has no coupling graph to compile
     for, so there each gate gets the noise of the native gates that it stands for.
     """
-    places = physical_layout(circuit, device, layout)
-    active = [None if places is None else places[qubit] for qubit in program.qubits]
+    places, active = _placed(circuit, program, device, layout)
     physical = circuit.layout is not None or (layout is None and places is not None)
-    if device.num_qubits is not None:
-        needed = max(places[q] for q in program.qubits) + 1 if places else program.width
-        if needed > device.num_qubits:
-            raise InputError(
-                f"the circuit needs {needed} qubits, but {device.name} has {device.num_qubits}"
-            )
-    if not device.calibrated or (physical and _routed(program, device, active)):
+    # One gate off the coupling graph may be the very bug; more mean that it was never routed.
+    if not device.calibrated or (physical and _uncoupled(program, device, active) <= 1):
         return schedule(program, device, active, as_run=physical)
-    # Mutually distant qubits in a physical circuit still need routing, from where they stand.
     from qiskit.transpiler import TranspilerError
 
     try:
@@ -94,11 +87,12 @@ def own_noise(
     ours does. So the compiled circuit sets how much noise there is, and on which readouts, and that
     noise is spread over the user's gates.
     """
+    places, active = _placed(circuit, program, device, layout)
+    if not is_physical(circuit, device) and _needs_no_routing(program, device, active):
+        return schedule(program, device, active, as_run=False)
     compiled = compiled or compiled_noise(circuit, program, device, layout)
     if compiled.program is program:
         return compiled
-    places = physical_layout(circuit, device, layout)
-    active = [None if places is None else places[qubit] for qubit in program.qubits]
     cals = [device.qubit(place) for place in active]
     if places is not None:
         for ours, theirs in zip(program.readouts, compiled.program.readouts, strict=True):
@@ -113,30 +107,77 @@ def own_noise(
     return schedule(program, device, active, as_run=False, qubits=cals, overhead=overhead)
 
 
+def _placed(
+    circuit: QuantumCircuit, program: Program, device: Device, layout: Sequence[int] | None
+) -> tuple[tuple[int, ...] | None, list[int | None]]:
+    """The physical places of all the circuit's qubits, and of its active ones."""
+    places = physical_layout(circuit, device, layout)
+    needed = max(places[q] for q in program.qubits) + 1 if places else program.width
+    if device.num_qubits is not None and needed > device.num_qubits:
+        raise InputError(
+            f"the circuit needs {needed} qubits, but {device.name} has {device.num_qubits}"
+        )
+    return places, [None if places is None else places[qubit] for qubit in program.qubits]
+
+
 def _entangling(program: Program, device: Device) -> int:
     return sum(
         native_count(op, device) for op in program.ops if op.matrix is not None and op.qubits[1:]
     )
 
 
-def _routed(program: Program, device: Device, places: Sequence[int | None]) -> bool:
-    """Whether nearly all entangling gates sit on couplers, as they do after routing."""
+def _uncoupled(program: Program, device: Device, places: Sequence[int | None]) -> int:
+    """The number of entangling gates that do not sit on a coupler."""
     pairs = [
         (places[op.qubits[0]], places[op.qubits[-1]])
         for op in program.ops
         if op.matrix is not None and op.qubits[1:]
     ]
     known = device.couplers
-    return not known or sum(p not in known and p[::-1] not in known for p in pairs) <= 1
+    return sum(pair not in known and pair[::-1] not in known for pair in pairs) if known else 0
+
+
+def _needs_no_routing(program: Program, device: Device, places: Sequence[int | None]) -> bool:
+    """Whether the gates already sit on couplers or, if not placed, form a short chain."""
+    pairs = {frozenset(op.qubits) for op in program.ops if op.matrix is not None and op.qubits[1:]}
+    if any(len(pair) > 2 for pair in pairs):
+        return False
+    if None not in places:
+        return not _uncoupled(program, device, places)
+    roomy = 2 * program.width <= (device.num_qubits or 0)
+    return roomy and all(max(pair) - min(pair) == 1 for pair in pairs)
 
 
 @lru_cache(maxsize=64)
 def _compiler(device: Device, layout: tuple[int, ...] | None) -> Any:
-    from qiskit.transpiler import generate_preset_pass_manager
+    """Qiskit's level 1, from its own stages.
 
-    return generate_preset_pass_manager(
-        optimization_level=1,
-        target=device.target,
+    `generate_preset_pass_manager` would first import every installed plugin, which with IBM's
+    runtime takes longer than all the rest of a small diagnosis.
+    """
+    from qiskit.transpiler import PassManager, PassManagerConfig, StagedPassManager
+    from qiskit.transpiler.passes import InverseCancellation, Optimize1qGatesDecomposition
+    from qiskit.transpiler.preset_passmanagers import builtin_plugins as builtin
+
+    target = device.target
+    config = PassManagerConfig(
+        target=target,
+        coupling_map=target.build_coupling_map(),
         initial_layout=None if layout is None else list(layout),
         seed_transpiler=0,
+    )
+    stages = {
+        "init": builtin.DefaultInitPassManager,
+        "layout": builtin.DefaultLayoutPassManager,
+        "routing": builtin.SabreSwapPassManager,
+        "translation": builtin.BasisTranslatorPassManager,
+    }
+    if config.coupling_map is None:
+        del stages["routing"]
+        if layout is None:
+            del stages["layout"]
+    merge = Optimize1qGatesDecomposition(target=target)
+    return StagedPassManager(
+        optimization=PassManager([merge, InverseCancellation(), merge]),
+        **{name: stage().pass_manager(config, 1) for name, stage in stages.items()},
     )

@@ -26,6 +26,8 @@ MAX_AXES = 14  # Qubits, and one more for each mid-circuit measurement or reset.
 _MAX_AMPLITUDES = 2**27  # Stored states: one for each entangling gate.
 _DEAD_SIGNAL = 0.1
 _WEAK_SIGNAL = 0.35
+# Once the circuit is cleared, only the bugs that come between it and the counts remain.
+_PIPELINE_SHARE = 0.15
 
 _VETO = Rule("IF noise within its envelope cannot give these counts THEN not noise (the veto)", 1.0)
 
@@ -42,7 +44,9 @@ class Evidence:
     def too_deep(self) -> bool:
         """Whether noise has left too little signal to show even a large fault."""
         signal, power = self.limits.signal, self.limits.power
-        return signal < _DEAD_SIGNAL or (signal < _WEAK_SIGNAL and power < CLEAR)
+        return not self.vetoed and (
+            signal < _DEAD_SIGNAL or (signal < _WEAK_SIGNAL and power < CLEAR)
+        )
 
     @property
     def vetoed(self) -> bool:
@@ -92,6 +96,7 @@ def assess_narrow(
     *,
     model: Any = None,
     seed: int = 0,
+    cleared: bool = False,
 ) -> Diagnosis:
     """Judge counts against the circuit alone.
 
@@ -101,10 +106,13 @@ def assess_narrow(
         circuit: The circuit, for its registers.
         model: A trained decision layer or its path; the shipped one if left out.
         seed: The seed of the randomised steps.
+        cleared: The circuit is known to do what was meant.
     """
     anfis = load_model(model, method="calibrated", features=list(LABELS))
     evidence = gather_evidence(noisy, counts, circuit, seed)
     p_noise = anfis.p_noise(evidence.features)
+    if cleared:
+        p_noise /= p_noise + (1 - p_noise) * _PIPELINE_SHARE
     verdict = decide(evidence, anfis, p_noise)
     summary, findings = _explain(evidence, verdict, noisy)
     return Diagnosis(
@@ -147,7 +155,7 @@ def _explain(
         return summary, [*hardware, blind]
 
     faults = words.fault_findings(found, program, certain=False) if found.log_odds > -2 else []
-    if evidence.too_deep and not evidence.vetoed:
+    if evidence.too_deep:
         summary = "Noise has left too little signal for the counts to tell a bug from none."
         return summary, [too_deep(noisy.budget, limits.signal), *hardware]
     if limits.power < CLEAR / 2 and not evidence.vetoed:

@@ -30,6 +30,10 @@ GATE_PHASE = 0.5  # Radians at each entangling gate, over the root of its error 
 STRAY_SHARE = 0.25  # Infidelity of unrelated small rotations, over the calibrated one.
 COMPILED_STRAY_SHARE = 0.6  # A compiler turns the systematic errors to axes that we cannot know.
 STRAY_FLOOR = 0.008  # Radians, even where the calibration shows no error.
+MAX_ANGLE = 0.5  # Radians that one systematic error adds up to: first order means little beyond.
+# No calibration reports what measuring and feed-forward do to a qubit that is used again.
+FEED_FORWARD_ERROR = 0.01
+MEASUREMENT_DECAY = 0.025
 MAX_COHERENT = 48  # Directions kept; the weakest others count as misfit.
 MAX_MISREAD = 0.49
 
@@ -37,7 +41,11 @@ _ZZ = -1j * pauli_basis(2)[15]
 
 
 class Group(NamedTuple):
-    """Errors that stray together: a `kind` (coupler, flip, phase, coherent, other) on `qubits`."""
+    """Errors that stray together: a `kind` on `qubits`.
+
+    The kinds are coupler, flip, phase, coherent, record and decay (both from mid-circuit
+    measurement, reset and feed-forward) and other.
+    """
 
     kind: str
     qubits: tuple[int, ...]
@@ -85,7 +93,7 @@ def build_envelope(runs: Perturbations, noisy: NoisyProgram, seed: int) -> Envel
     sums -= (sums @ final.conj().ravel())[:, None] * final.ravel()
     sizes = np.linalg.norm(sums, axis=1)
     kept = np.flatnonzero(sizes > 2e-3)
-    sums = (sums[kept] / np.maximum(sizes[kept], 1)[:, None]).reshape(-1, *final.shape)
+    sums = (sums[kept] / np.maximum(sizes[kept] / MAX_ANGLE, 1)[:, None]).reshape(-1, *final.shape)
     squares = parities(overlap(sums, sums)) / 4
 
     other = 0.002 + 0.05 * sources.weights.sum()
@@ -159,7 +167,8 @@ class _Sources:
         self._runs = runs
         circuit, count = runs.circuit, len(runs.segment_axis)
         seconds, single, shared = [0.0] * count, [0.0] * count, [0.0] * count
-        misread, pair_of = [0.0] * count, [0] * count
+        misread, disturbed, pair_of = [0.0] * count, [0.0] * count, [0] * count
+        dropped = [0.0] * count
         pairs: dict[tuple[int, ...], int] = {}
         pulses: list[tuple[int, Array]] = []
         self._entangling: list[tuple[Edit, int, float]] = []
@@ -173,11 +182,17 @@ class _Sources:
                 seconds[after[qubit]] += noise.duration
             if matrix is None or not op.qubits:
                 continue
-            if op.name == "measure":
+            if holds is not None:
+                for qubit in op.qubits:
+                    disturbed[after[qubit]] += FEED_FORWARD_ERROR / 3
+                    dropped[after[qubit]] = MEASUREMENT_DECAY / 4
+            if op.name == "reset":
+                misread[after[axes[0]]] = noise.depolarizing / 2
+            elif op.name == "measure":
                 cal = noisy.qubits[axes[0]]
                 misread[after[axes[1]]] = (cal.p1_given_0 + cal.p0_given_1) / 2
-                # Measuring disturbs the qubit, and feed-forward takes time that no schedule shows.
-                single[after[axes[0]]] += misread[after[axes[1]]] / 2
+                disturbed[after[axes[0]]] += misread[after[axes[1]]] / 4
+                dropped[after[axes[0]]] = dropped[after[axes[1]]] = MEASUREMENT_DECAY / 4
             elif len(op.qubits) == 1:
                 single[after[axes[0]]] += noise.depolarizing / 4
                 if holds is None and op.matrix is not None and op.name not in VIRTUAL:
@@ -202,22 +217,29 @@ class _Sources:
         dephased = np.maximum(np.minimum(time / t2, 2) / 2 - relaxed, 0)
         along_z = turn[:, 2] ** 2
         flips = np.array(single)[:, None] + relaxed[:, None] * (1 - along_z)
-        flips[:, 0] += misread
+        records = np.array(disturbed)[:, None] + np.outer(misread, [1, 0, 0])
 
-        weights = np.zeros((2 * width + len(pairs) + 1, len(kept), 3), dtype=np.float32)
+        weights = np.zeros((4 * width + len(pairs) + 1, len(kept), 3), dtype=np.float32)
         np.add.at(weights, (axis, site), flips)
         np.add.at(weights, (width + axis, site), dephased[:, None] * along_z)
-        np.add.at(weights, (2 * width + np.array(pair_of), site), gate[:, None])
+        np.add.at(weights, (4 * width + np.array(pair_of), site), gate[:, None])
         share = STRAY_SHARE if noisy.as_run else COMPILED_STRAY_SHARE
         self.strays = np.sqrt(4 * share * weights.sum(axis=0).mean(axis=1) + STRAY_FLOOR**2)
         self.strays[runs.site_axis[kept] >= circuit.qubits] = 0
-        named = [Group(kind, (qubit,)) for kind in ("flip", "phase") for qubit in range(width)]
+        np.add.at(weights, (2 * width + axis, site), records)
+        np.add.at(weights, (3 * width + axis, site), np.outer(dropped, [1, 1, 0]))
+        named = [
+            Group(kind, (qubit,))
+            for kind in ("flip", "phase", "record", "decay")
+            for qubit in range(width)
+        ]
         named += [Group("coupler", pair) for pair in pairs]
         used = np.flatnonzero(weights.sum(axis=(1, 2)) > 1e-6)
         self.groups = [named[row] for row in used]
         self.weights = weights.reshape(len(weights), -1)[used]
         decays = np.zeros_like(weights)
         np.add.at(decays, (axis, site), 2 * relaxed[:, None] * turn[:, 2])
+        np.add.at(decays, (3 * width + axis, site), np.outer(dropped, [0, 0, 2]))
         self.decays = decays.reshape(len(weights), -1)[used]
 
         sums = np.zeros((3 * width, len(kept), 3), dtype=np.float32)

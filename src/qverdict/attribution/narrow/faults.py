@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from qverdict.arrays import Array, Floats
 from qverdict.simulation.deferral import Edit
@@ -26,6 +28,9 @@ SHARES = {
 }
 # The share of all angles that fit about as well as the best one.
 FREE_ANGLE = 0.06
+SLIPS = (-1.0, 2.0, 0.5)  # The usual mistakes in an angle: its sign, and a factor of two.
+
+_STANDARD = get_standard_gate_name_mapping()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,18 @@ class Candidates(NamedTuple):
     moments: Floats
     outputs: Callable[[Array], Floats]
     fault: Callable[[int], Fault]
+
+
+@lru_cache(maxsize=4096)
+def standard_matrix(name: str, params: tuple[float, ...] = ()) -> Array:
+    """The unitary of one of Qiskit's standard gates."""
+    return np.asarray(_STANDARD[name].base_class(*params).to_matrix())
+
+
+def is_standard(op: Op) -> bool:
+    """Whether `standard_matrix` can rebuild the operation with other angles."""
+    gate = _STANDARD.get(op.name)
+    return gate is not None and op.matrix is not None and len(gate.params) == len(op.params)
 
 
 def name_qubits(program: Program, qubits: tuple[int, ...]) -> str:

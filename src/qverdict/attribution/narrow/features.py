@@ -19,6 +19,7 @@ LABELS = {
     "fault_evidence": "the evidence for a fault",
     "fault_size": "the fault's effect",
     "fault_over_noise": "the fault's size against the noise",
+    "fault_gain": "the share of the misfit that the fault removes",
     "noise_strain": "the strain on the noise model",
     "fault_strain": "the strain left after the fault",
     "noise_residual": "the misfit of noise alone",
@@ -41,10 +42,15 @@ def features(found: Search, limits: Sensitivity, program: Program) -> dict[str, 
     widths = np.sqrt((parities(spreads) ** 2).sum(axis=0) + 1 / observed.shots + 1e-4)
     excursion = np.abs(parities(observed.frequencies - typical) / widths).max()
     rates = found.family.envelope.rates
+    before, after = (
+        max(each.deviance - found.floor, 0) / observed.temperature + 2 * each.surprise
+        for each in (found.fit, fault_fit)
+    )
     return paper.paper_features(observed.histogram, ideal, program) | {
         "fault_evidence": math.asinh(found.log_odds / 4),
         "fault_size": size,
         "fault_over_noise": math.log((size + 0.02) / (noise + 0.02)),
+        "fault_gain": max((before - after) / (before + 3), -0.5),
         "noise_strain": math.log1p(strain(found, found.fit) / 3),
         "fault_strain": math.log1p(strain(found, fault_fit) / 3),
         "noise_residual": residual(found, found.fit),
@@ -63,7 +69,9 @@ def distance(first: Floats, second: Floats) -> float:
 
 def strain(found: Search, fit: Fit) -> float:
     """How unlikely a fit is, in nats: its unusual noise and its misfit together."""
-    return max(float(found.observed.cost(fit.deviance, found.floor)) + fit.surprise, 0.0)
+    # Typical noise is itself half a nat from the top of its prior in each direction that shows.
+    cost = float(found.observed.cost(fit.deviance, found.floor))
+    return max(cost + fit.surprise - fit.freedom / 2, 0.0)
 
 
 def residual(found: Search, fit: Fit) -> float:

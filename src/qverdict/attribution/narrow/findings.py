@@ -169,7 +169,7 @@ def comparison(found: Search) -> Comparison:
         (spreads[:, shown] ** 2).sum(axis=0) + centre * (1 - centre) / observed.shots
     )
     bits = len(ideal).bit_length() - 1
-    low, high = np.clip([centre - 2.5 * deviation, centre + 2.5 * deviation], 0, 1)
+    low, high = np.clip([centre - 2 * deviation, centre + 2 * deviation], 0, 1)
     columns = (observed.frequencies[shown], ideal[shown], centre, low, high)
     labels = tuple(f"{outcome:0{bits}b}" for outcome in shown)
     return Comparison("probability", labels, *(tuple(each.tolist()) for each in columns))

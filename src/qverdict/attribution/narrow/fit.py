@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from qverdict.arrays import Floats
 from qverdict.attribution.narrow.envelope import MAX_MISREAD, Envelope
-from qverdict.attribution.narrow.likelihood import TAIL, Observed
+from qverdict.attribution.narrow.likelihood import Observed
 from qverdict.attribution.narrow.readout import Readout
 from qverdict.simulation.noise import NoisyProgram
 
@@ -20,10 +21,20 @@ READOUT_EXCESS = 0.1
 FREEDOM = 9.0  # Of the Student priors on those logarithms: a part is sometimes far worse.
 
 # How strong the coherent errors are, in multiples of the typical ones, and how often.
-_STRENGTHS = np.array([0.4, 1.0, 2.2, 4.5])
-_STRENGTH_ODDS = np.log([0.3, 0.35, 0.25, 0.1])
-_FITTED_STRENGTH = 2.0
+_STRENGTHS = np.array([0.3, 0.9, 1.9, 3.6])
+_STRENGTH_ODDS = np.log([0.35, 0.35, 0.22, 0.08])
+_FITTED_STRENGTH = 1.8
 _MAX_STEPS = 12
+# How far one group strays from the general level.
+_SPREADS = {
+    "coupler": 0.7,
+    "flip": 0.7,
+    "phase": 0.9,
+    "coherent": 1.3,
+    "record": 1.2,
+    "decay": 1.5,
+    "other": 0.7,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +47,7 @@ class Fit:
         shot_noise: The deviance that sampling alone would give.
         surprise: The negative log prior of the fitted noise, from 0 for typical noise.
         flexibility: The log of how far the counts narrowed the envelope (Occam's factor).
+        freedom: How many parameters the counts have fixed, in effect.
         factors: Each group's fitted errors over its calibrated ones.
         factor_scores: How many standard errors each group lies above the device's general level.
         misreads: The fitted chances to misread a 0 and a 1, for each bit.
@@ -49,6 +61,7 @@ class Fit:
     shot_noise: float
     surprise: float
     flexibility: float
+    freedom: float
     factors: Floats
     factor_scores: Floats
     misreads: Floats
@@ -58,8 +71,12 @@ class Fit:
 
 
 class _Point(NamedTuple):
+    """The model at some parameters. `parities` and `parts` hold an incoherent and a coherent row."""
+
+    values: Floats
     probabilities: Floats
-    unclipped: Floats
+    total: float
+    parts: Floats
     factors: Floats
     damping: Floats
     parities: Floats
@@ -81,7 +98,7 @@ class NoiseFamily:
         self._reads = slice(self._groups.stop, self._groups.stop + bits)
         self._tilts = slice(self._reads.stop, self._reads.stop + bits)
         self._logs = self._tilts.stop
-        self._floor = 1e-4 / len(envelope.ideal)
+        self._floor = 4e-4 / len(envelope.ideal)
 
         placed = noisy.device.calibrated and None not in noisy.places
         vague = 0 if placed else 2 if noisy.device.technology == "unknown" else 1
@@ -93,7 +110,7 @@ class NoiseFamily:
         }
         spreads = [(0.6, 0.75, 1.0)[vague], (0.45, 0.6, 0.9)[vague]]
         for kind, qubits in envelope.groups:
-            spread = 1.3 if kind == "coherent" else 0.9 if kind == "phase" else 0.7
+            spread = _SPREADS[kind]
             spreads.append(1.6 if suspect.issuperset(qubits) and qubits else spread)
         program = noisy.program
         read = [program.ops[position].qubits[0] for position in program.readouts]
@@ -105,7 +122,9 @@ class NoiseFamily:
     def typical(self) -> tuple[Floats, Floats]:
         """The output under typical noise, and its change with one deviation of each parameter."""
         point = self._evaluate(np.zeros(len(self._variances)))
-        return point.probabilities, self._slopes(point) * np.sqrt(self._variances)[:, None]
+        deviations = np.sqrt(self._variances)
+        deviations[self._logs :] = 1
+        return point.probabilities, self._slopes(point) * deviations[:, None]
 
     def fit(self, observed: Observed) -> Fit:
         """Maximise the posterior by damped Gauss-Newton steps, then integrate round the top."""
@@ -117,9 +136,7 @@ class NoiseFamily:
             model = point.probabilities
             shot_noise = observed.shot_noise(model)
             # Early steps trust the counts more, or a large first misfit would end the search.
-            heat = observed.temperature + max(deviance - shot_noise, 0) / TAIL / max(
-                9 - 4 * step, 1
-            )
+            heat = observed.heat((deviance - shot_noise) / max(9 - 4 * step, 1))
             slopes = self._slopes(point)
             stiffness = self._stiffness(values)
             scaled = slopes * (np.sqrt((shots * model + counts) / (2 * heat)) / model)
@@ -153,6 +170,7 @@ class NoiseFamily:
             shot_noise=shot_noise,
             surprise=self._surprise(values) + cost,
             flexibility=float(flexibility) + spare,
+            freedom=float((1 - covariance.diagonal() * stiffness).sum()),
             factors=point.factors,
             factor_scores=(values / errors)[self._groups],
             misreads=point.misreads,
@@ -176,30 +194,47 @@ class NoiseFamily:
         envelope = self.envelope
         factors = np.exp(GATE_EXCESS + values[0] + values[self._groups])
         damping = np.exp(-(factors @ envelope.decay))
-        moved = factors @ envelope.shift + values[self._logs :] @ envelope.coherent
-        parities = damping * (envelope.ideal + moved)
-        parities[0] = 1
+        # A device with more errors has more coherent ones, whose angles go as the root of an error.
+        coherent = math.exp(values[0] / 2) * values[self._logs :] @ envelope.coherent
+        parities = damping * np.array([envelope.ideal + factors @ envelope.shift, coherent])
+        parities[0, 0] = 1
         logs = (READOUT_EXCESS + values[1] + values[self._reads])[:, None]
         odds = envelope.misreads * np.exp(logs + values[self._tilts, None] * _SIGNS)
         misreads = odds / np.hypot(1, odds / MAX_MISREAD)
         readout = Readout(misreads)
-        unclipped = readout(parities)
-        # First-order terms can overshoot zero, so the output is bent smoothly away from it.
-        probabilities = (unclipped + np.hypot(unclipped, 2 * self._floor)) / 2 + 1e-14
-        return _Point(probabilities, unclipped, factors, damping, parities, misreads, readout)
+        parts = readout(parities)
+        # To first order this is the sum of the parts, but unlike that it stays positive.
+        bent = parts[1] + np.hypot(parts[1], self._positive(parts[0])) + 1e-14
+        total = float(bent.sum())
+        return _Point(
+            values, bent / total, total, parts, factors, damping, parities, misreads, readout
+        )
+
+    def _positive(self, incoherent: Floats) -> Floats:
+        return np.asarray((incoherent + np.hypot(incoherent, self._floor)) / 2)
 
     def _slopes(self, point: _Point) -> Floats:
-        envelope = self.envelope
+        envelope, parts = self.envelope, point.parts
+        base = self._positive(parts[0])
+        length = np.hypot(parts[1], base)
+        weights = np.array([base**2 / np.hypot(parts[0], self._floor), parts[1] + length]) / length
+
         slopes = np.empty((len(self._variances), len(envelope.ideal)))
-        changes = envelope.shift * point.damping - envelope.decay * point.parities
-        slopes[self._groups] = point.readout(point.factors[:, None] * changes)
-        slopes[self._logs :] = point.readout(envelope.coherent * point.damping)
+        changes = -envelope.decay * point.parities[:, None]
+        changes[0] += envelope.shift * point.damping
+        changes = point.readout(changes) * weights[:, None]
+        slopes[self._groups] = point.factors[:, None] * (changes[0] + changes[1])
+        size = math.exp(point.values[0] / 2)
+        slopes[self._logs :] = (
+            point.readout(envelope.coherent * (size * point.damping)) * weights[1]
+        )
         growth = point.misreads * (1 - (point.misreads / MAX_MISREAD) ** 2)
-        up, down = point.readout.slopes(point.unclipped)
-        up, down = up * growth[:, :1], down * growth[:, 1:]
+        up, down = np.einsum("dpbk,pk,bd->dbk", point.readout.slopes(parts), weights, growth)
         slopes[self._reads], slopes[self._tilts] = up + down, up - down
-        slopes[0], slopes[1] = slopes[self._groups].sum(axis=0), slopes[self._reads].sum(axis=0)
-        slopes *= point.probabilities / np.hypot(point.unclipped, 2 * self._floor)
+        slopes[0] = slopes[self._groups].sum(axis=0) + parts[1] * weights[1] / 2
+        slopes[1] = slopes[self._reads].sum(axis=0)
+        slopes -= slopes.sum(axis=1, keepdims=True) * point.probabilities
+        slopes /= point.total
         return slopes
 
 

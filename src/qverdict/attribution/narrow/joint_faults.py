@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from qverdict.arrays import Array, Floats
 from qverdict.attribution.narrow.faults import (
     FREE_ANGLE,
     SHARES,
+    SLIPS,
     Candidates,
     Fault,
+    is_standard,
     name_gate,
     name_op,
     name_place,
     name_qubits,
+    standard_matrix,
     wrapped,
 )
 from qverdict.attribution.narrow.screen import Screen
@@ -36,19 +37,9 @@ _SUBSTITUTES = {
     3: ("ccx", "ccz"),
 }
 _SYMMETRIC = {"cz", "swap", "iswap", "ccz", "cp", "cu1", "rzz", "rxx", "ryy"}
-_STANDARD = get_standard_gate_name_mapping()
-
-
-@lru_cache(maxsize=4096)
-def standard_matrix(name: str, params: tuple[float, ...] = ()) -> Array:
-    """The unitary of one of Qiskit's standard gates."""
-    return np.asarray(_STANDARD[name].base_class(*params).to_matrix())
-
-
-def is_standard(op: Op) -> bool:
-    """Whether `standard_matrix` can rebuild the operation with other angles."""
-    gate = _STANDARD.get(op.name)
-    return gate is not None and op.matrix is not None and len(gate.params) == len(op.params)
+# A controlled rotation repeats only after 4 pi.
+_COARSE_OFFSETS = [step * np.pi / 4 for step in range(-7, 9) if step]
+_FINE_OFFSETS = [step * np.pi / 40 for step in range(-5, 6) if step]
 
 
 class Trial(NamedTuple):
@@ -125,7 +116,15 @@ class JointFaults:
             trials += [trial for _, trial in zip(range(limit - len(trials)), source, strict=False)]
         turning = [trial for trial in trials if trial.label[0] in ("turned", "turn added")]
         plain = [trial for trial in trials if trial.label[0] not in ("turned", "turn added")]
-        return [self._simulate(plain), self._best_angles(turning)]
+        coarse = self._simulate(plain)
+        angled = [row for row, trial in enumerate(plain) if trial.label[0] == "angle"]
+        closest = np.argsort(self._screen.misfit(coarse.moments[:, angled]), kind="stable")[:4]
+        finer = [
+            self._angled(number, angle + offset, 0.1 * FREE_ANGLE)
+            for _, number, angle in (plain[angled[row]].label for row in closest)
+            for offset in _FINE_OFFSETS
+        ]
+        return [coarse, self._simulate(finer), self._best_angles(turning)]
 
     def _op(self, number: int) -> Op:
         op = self._gates[number].op
@@ -217,17 +216,16 @@ class JointFaults:
             if not op.params:
                 continue
             prior = SHARES["angle"] * self._per_gate
+            for multiple in SLIPS if is_standard(op) else ():
+                yield self._angled(number, op.params[0] * multiple, 0.08)
             if op.name in _HARMONIC and gate.holds is None:
                 yield Trial((), prior * FREE_ANGLE, ("turned", number, op.name, op.qubits))
                 for name in {"rzz", "rxx", "ryy", "cp"} - {op.name}:
                     edits = instead(standard_matrix(name, op.params), op.qubits)
                     yield Trial(edits, 0.1 * prior, ("replaced", number, name, op.qubits))
             elif is_standard(op):
-                for angle in (
-                    op.params[0] + np.arange(1, 16) * np.pi / 8 - np.pi * (np.arange(15) > 7) * 2
-                ):
-                    edits = instead(standard_matrix(op.name, (angle, *op.params[1:])), op.qubits)
-                    yield Trial(edits, prior / 15, ("angle", number, angle))
+                for offset in _COARSE_OFFSETS:
+                    yield self._angled(number, op.params[0] + offset, 0.5 * FREE_ANGLE)
             elif gate.holds is None and len(op.qubits) == 2:
                 diagonal = np.allclose(op.matrix, np.diag(op.matrix.diagonal()), atol=1e-6)
                 yield Trial(
@@ -235,6 +233,12 @@ class JointFaults:
                     prior * FREE_ANGLE,
                     ("turned", number, "rzz" if diagonal else "rxx", op.qubits),
                 )
+
+    def _angled(self, number: int, angle: float, portion: float) -> Trial:
+        gate, op = self._gates[number], self._op(number)
+        matrix = controlled(standard_matrix(op.name, (angle, *op.params[1:])), gate.holds)
+        edits = self._undo(number), Edit(number, gate.axes, matrix)
+        return Trial(edits, portion * SHARES["angle"] * self._per_gate, ("angle", number, angle))
 
     def _moved(self, numbers: Sequence[int], per_gate: float) -> Iterator[Trial]:
         width = self._program.width

@@ -12,6 +12,7 @@ import numpy as np
 from qverdict.arrays import Array, Floats
 
 TAIL = 16.0  # Degrees of freedom of the unexplained misfit.
+FIRM_SHOTS = 40.0  # However large a misfit is, it counts as if this many shots had shown it.
 
 
 def _expected_deviance_table() -> tuple[Floats, Floats]:
@@ -37,6 +38,7 @@ class Observed:
         self.shots = float(histogram.sum())
         self.frequencies = histogram / self.shots
         self.temperature = self.shots / self.effective_shots(self.shots, errors)
+        self._firm = min(FIRM_SHOTS * self.temperature / self.shots, 1.0)
         self._seen = np.flatnonzero(histogram)
         self._counts = histogram[self._seen]
         self._best = float(self._counts @ np.log(self._counts / self.shots))
@@ -59,5 +61,12 @@ class Observed:
 
     def cost(self, deviance: Array | float, floor: float) -> Array:
         """The negative log likelihood of a deviance, of which `floor` is shot noise."""
-        excess = np.maximum(deviance - floor, 0)
-        return np.asarray(TAIL / 2 * np.log1p(excess / (TAIL * self.temperature)))
+        excess = np.maximum(deviance - floor, 0) / self.temperature
+        return (
+            np.asarray(self._firm * excess + (1 - self._firm) * TAIL * np.log1p(excess / TAIL)) / 2
+        )
+
+    def heat(self, excess: float) -> float:
+        """The temperature at which a plain likelihood has the slope of `cost`, at some misfit."""
+        tail = 1 + max(excess, 0) / (TAIL * self.temperature)
+        return self.temperature / (self._firm + (1 - self._firm) / tail)

@@ -9,8 +9,15 @@ from itertools import combinations, islice, permutations
 import numpy as np
 
 from qverdict.arrays import Array, Floats
-from qverdict.attribution.narrow.faults import SHARES, Candidates, Fault, listed, name_op
-from qverdict.attribution.narrow.joint_faults import is_standard, standard_matrix
+from qverdict.attribution.narrow.faults import (
+    SHARES,
+    Candidates,
+    Fault,
+    is_standard,
+    listed,
+    name_op,
+    standard_matrix,
+)
 from qverdict.attribution.narrow.screen import Screen
 from qverdict.simulation.deferral import Edit
 from qverdict.simulation.perturbation import Perturbations

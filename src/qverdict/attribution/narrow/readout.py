@@ -41,13 +41,13 @@ class Readout:
             done *= len(factor)
         return np.asarray(result.reshape(values.shape))
 
-    def slopes(self, reported: Floats) -> tuple[Floats, Floats]:
-        """How `reported` changes with each bit's chance to misread a 0, and a 1."""
+    def slopes(self, reported: Floats) -> Floats:
+        """How `reported` changes with each bit's chance to misread a 0 and a 1: `(2, ..., bits, outcomes)`."""
         zeros, ones, signs = _halves(len(self._misreads))
         up, down = self._misreads.T[:, :, None]
-        total = reported[zeros] + reported[ones]
-        truly_one = (reported[ones] - up * total) / (1 - up - down)
-        return signs * (total - truly_one), -signs * truly_one
+        total = reported[..., zeros] + reported[..., ones]
+        truly_one = (reported[..., ones] - up * total) / (1 - up - down)
+        return np.array([signs * (total - truly_one), -signs * truly_one])
 
 
 @cache

@@ -18,7 +18,7 @@ from qverdict.attribution.narrow.envelope import build_envelope
 from qverdict.attribution.narrow.faults import Candidates, Fault
 from qverdict.attribution.narrow.fit import Fit, NoiseFamily
 from qverdict.attribution.narrow.joint_faults import JointFaults
-from qverdict.attribution.narrow.likelihood import TAIL, Observed
+from qverdict.attribution.narrow.likelihood import Observed
 from qverdict.attribution.narrow.order_faults import bit_faults, parameter_faults
 from qverdict.attribution.narrow.screen import Screen
 from qverdict.attribution.narrow.single_faults import SingleFaults
@@ -174,7 +174,7 @@ def _shortlist(
         return _Shortlist([], np.empty((0, len(ideal))), np.empty(0), np.empty(0))
     log_priors = np.log(np.add.reduceat(priors[order], starts))
     misfits = screen.misfit(moments[:, order[starts]])
-    heat = observed.temperature + max(misfits.min() - len(ideal), 0) / (4 * TAIL)
+    heat = observed.heat((misfits.min() - len(ideal)) / 4)
     best = np.argsort(misfits / (2 * heat) - log_priors)[:_SHORTLIST]
     ends = np.append(starts[1:], len(order))
     members = [order[starts[group] : ends[group]] for group in best]

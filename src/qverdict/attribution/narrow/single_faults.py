@@ -6,22 +6,23 @@ vectors a site, and their inner products, score any such fault in a hundred oper
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from qverdict.arrays import Array, Floats
 from qverdict.attribution.narrow.faults import (
     FREE_ANGLE,
     SHARES,
+    SLIPS,
     Candidates,
     Fault,
     name_gate,
     name_op,
     name_place,
     name_qubits,
+    standard_matrix,
 )
 from qverdict.attribution.narrow.screen import Screen
 from qverdict.devices.channels import PAULIS
@@ -31,9 +32,18 @@ from qverdict.simulation.program import Op, Program
 from qverdict.simulation.tensors import quaternions
 
 # Fixed gates, and how often each is the one added or substituted.
-NAMED = {"x": 6, "h": 5, "z": 3, "y": 3, "s": 2, "sx": 2, "t": 1, "sdg": 1, "sxdg": 0.5, "tdg": 0.5}
-_ODDS = np.array(list(NAMED.values())) / sum(NAMED.values())
-_MULTIPLES = (-1.0, 2.0, 0.5)  # The usual slips in an angle: its sign, and a factor of two.
+_NAMED = {
+    "x": 6,
+    "h": 5,
+    "z": 3,
+    "y": 3,
+    "s": 2,
+    "sx": 2,
+    "t": 1,
+    "sdg": 1,
+    "sxdg": 0.5,
+    "tdg": 0.5,
+}
 _FIRST, _SECOND = np.triu_indices(4)
 _TWICE = np.where(_FIRST == _SECOND, 1, 2).astype(np.float32)
 _BASIS = np.array([PAULIS[0], *(-1j * PAULIS[1:])])
@@ -41,11 +51,18 @@ _BASIS = np.array([PAULIS[0], *(-1j * PAULIS[1:])])
 _TIMES = np.einsum("cij,aik,bkj->abc", _BASIS.conj(), _BASIS, _BASIS).real / 2
 
 
-@cache
-def named_matrices() -> Array:
-    """The unitaries of `NAMED`."""
-    gates = get_standard_gate_name_mapping()
-    return np.array([gates[name].to_matrix() for name in NAMED])
+def _likely_gates(ops: Sequence[Op]) -> tuple[list[str], Floats, Floats]:
+    """The names, quaternions and odds of the usual fixed gates, and of the circuit's commonest."""
+    odds: dict[tuple[str, tuple[float, ...]], float] = {
+        (name, ()): 0.65 * odd / sum(_NAMED.values()) for name, odd in _NAMED.items()
+    }
+    matrices = {key: standard_matrix(*key) for key in odds}
+    own = {(op.name, op.params): op.matrix for op in ops if op.matrix is not None}
+    for key, count in Counter((op.name, op.params) for op in ops).most_common(5):
+        odds[key] = odds.get(key, 0) + 0.35 * count / len(ops)
+        matrices[key] = own[key]
+    turns = quaternions(np.array(list(matrices.values())))
+    return [name_gate(*key) for key in odds], turns, np.array(list(odds.values()))
 
 
 class SingleFaults:
@@ -76,6 +93,8 @@ class SingleFaults:
         self._angles = np.array([op.params[0] if op and op.params else 0.0 for op in self._ops])
         self._is_angled = self._is_gate & np.array([bool(op and op.params) for op in self._ops])
 
+        self._gates = [op for op, gate in zip(self._ops, self._is_gate, strict=True) if op and gate]
+
         dots, grams = [], []
         step = max(2**15 // runs.final.size, 1)
         for start in range(0, len(kept), step):
@@ -86,10 +105,11 @@ class SingleFaults:
 
     def fixed(self) -> Candidates:
         """Named gates added or substituted, gates removed, and the usual slips in an angle."""
-        count, named = len(self.segments), quaternions(named_matrices())
+        count = len(self.segments)
+        names, named, odds = _likely_gates(self._gates)
         undo = np.einsum("abc,sb->sac", _TIMES, self._own * [1, -1, -1, -1])
         axes = self._own_axes()
-        slips = _rotations(axes[:, None], self._angles[:, None] * (np.array(_MULTIPLES) - 1))
+        slips = _rotations(axes[:, None], self._angles[:, None] * (np.array(SLIPS) - 1))
         other_axes = _rotations(np.eye(3), self._angles[:, None]) @ undo
         turns = np.concatenate(
             [
@@ -105,26 +125,25 @@ class SingleFaults:
         angled = self._share * self._is_angled[:, None] / max(self._is_angled.sum(), 1)
         priors = np.hstack(
             [
-                np.tile(0.55 * SHARES["added"] * _ODDS / count, (count, 1)),
-                0.7 * SHARES["replaced"] * gates * _ODDS,
+                np.tile(0.55 * SHARES["added"] * odds / count, (count, 1)),
+                0.7 * SHARES["replaced"] * gates * odds,
                 SHARES["removed"] * gates,
                 np.tile(0.08 * SHARES["angle"] * angled, 3),
                 np.tile(0.1 * SHARES["replaced"] * angled, 3),
             ]
         )
-        names = list(NAMED)
 
         def change(row: int, column: int) -> str:
             if column < len(names):
-                return self._added(row, name_gate(names[column]))
+                return self._added(row, names[column])
             gate, column = self._name(row), column - len(names)
             if column < len(names):
-                return f"{gate} is replaced by {name_gate(names[column])}"
+                return f"{gate} is replaced by {names[column]}"
             column -= len(names) + 1
             if column < 0:
                 return f"{gate} is removed"
             if column < 3:
-                return f"{gate} has the angle {self._angles[row] * _MULTIPLES[column]:.3g}"
+                return f"{gate} has the angle {self._angles[row] * SLIPS[column]:.3g}"
             return (
                 f"{gate} is replaced by {name_gate('r' + 'xyz'[column - 3], (self._angles[row],))}"
             )
@@ -143,7 +162,10 @@ class SingleFaults:
         weighted = (terms @ self._grams[self._sites]).reshape(-1, 3, 10)
         grams = weighted @ terms.reshape(-1, 3, 10).transpose(0, 2, 1)
         angles = self._screen.best_angles(dots[..., 0], grams)[0].reshape(count, 4)
-        priors = np.full((count, 4), 0.2 * SHARES["added"] / (3 * count))
+        # The rotations that a circuit is written in are the likeliest to be missing from it.
+        used = Counter(op.name for op in self._gates)
+        usage = np.array([used["rx"], used["ry"], used["rz"] + used["p"], 0]) / max(used.total(), 1)
+        priors = np.tile((0.06 + 0.3 * usage) * SHARES["added"] / count, (count, 1))
         priors[:, 3] = 0.76 * SHARES["angle"] * self._share * self._is_angled
         priors[:, 3] /= max(self._is_angled.sum(), 1)
         # A fixed gate such as H is often written as a rotation, whose angle can then be wrong.
@@ -173,7 +195,8 @@ class SingleFaults:
         # The first segment of a site has the site's own frame.
         turns = np.tile(np.array([1.0, 0, 0, 0]), (len(self.segments), 1, 1))
         priors = np.zeros((len(self.segments), 1))
-        turns[rows], priors[rows] = best, 0.1 * FREE_ANGLE**2 / len(sites)
+        usage = sum(len(op.params) > 1 for op in self._gates) / max(len(self._gates), 1)
+        turns[rows], priors[rows] = best, (0.1 + 0.4 * usage) * FREE_ANGLE**2 / len(sites)
         return self._candidates(turns, priors, lambda row, _: self._added(row, "a one-qubit gate"))
 
     def _terms(self, sites: Array) -> Floats:
