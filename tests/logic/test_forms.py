@@ -177,3 +177,19 @@ def test_unreported_registers_are_summed_over():
 
     assert against(measured(biased(np.sin(0.5) ** 2))) == "cleared"
     assert against(measured(biased(0.4))) == "mismatch"
+
+
+def test_a_loop_that_repeats_until_success():
+    def loop(flip):
+        circuit = QuantumCircuit(2, 2)
+        with circuit.while_loop((0, 0)):
+            circuit.h(0)
+            circuit.measure(0, 0)
+        circuit.cx(0, 1)
+        circuit.ry(flip, 1)
+        circuit.measure(1, 1)
+        return circuit
+
+    assert check(loop(0), "11").status == "cleared"
+    assert check(loop(0), loop(0)).status == "cleared"
+    assert check(loop(0.3), loop(0)).status == "mismatch"

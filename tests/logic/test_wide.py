@@ -26,7 +26,7 @@ def measured(circuit):
 
 
 def compiled(circuit, level=2):
-    basis = ["rz", "sx", "x", "cz"]
+    basis = ["rz", "sx", "x", "cz", "if_else"]
     return transpile(
         circuit, coupling_map=GRID, basis_gates=basis, optimization_level=level, seed_transpiler=1
     )
@@ -120,3 +120,22 @@ def test_published_compiled_circuits_match_their_sources(shared_data):
         folder = shared_data / "hardware-runs" / name
         files = [folder / file for file in ("circuit.qasm", "counts.json", "intended.qasm")]
         assert check_logic(read_case(*files[:2], expected=files[2])).status == "cleared"
+
+
+def test_a_wide_repetition_code_with_feed_forward():
+    def code(corrected):
+        circuit = QuantumCircuit(41, 41)
+        circuit.h(range(0, 41, 2))
+        for ancilla in range(1, 41, 2):
+            circuit.cx([ancilla - 1, ancilla + 1], [ancilla, ancilla])
+            circuit.measure(ancilla, ancilla)
+            if ancilla in corrected:
+                with circuit.if_test((ancilla, 1)):
+                    circuit.x(ancilla + 1)
+        circuit.measure(range(0, 41, 2), range(0, 41, 2))
+        return circuit
+
+    reference = code(range(41))
+    assert check(compiled(reference), reference).status == "cleared"
+    result = check(code(set(range(41)) - {21}), reference)
+    assert (result.status, 22 in result.findings[0].qubits) == ("mismatch", True)

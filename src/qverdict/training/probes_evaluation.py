@@ -23,10 +23,11 @@ from qverdict.simulation.lowering import lower
 from qverdict.simulation.statevector import final_state
 from qverdict.training.bugs import pick, total_variation
 from qverdict.training.cases import ideal_output, simulated_case
-from qverdict.training.evaluation.replication import DEVICE, SEVERITY, SHOTS
+from qverdict.training.evaluation.replication import SEVERITY
 from qverdict.training.evaluation.scoring import share_of
 from qverdict.training.evaluation.tables import table
 from qverdict.training.machines import machine_for, random_device
+from qverdict.training.paper import DEVICE, SHOTS
 from qverdict.training.paper_circuits import paper_circuits
 from qverdict.training.probes_pipeline import Pipeline
 from qverdict.training.tasks import map_tasks
@@ -170,7 +171,7 @@ def _uncertain(index: int, seed: int, engine: str) -> Trial | None:
         pipeline = Pipeline(machine, severity, [seed, number], compiles=logical, engine=engine)
         case = read_case(drawn.circuit, pipeline(drawn.faulty, shots), device=device, layout=layout)
         if (alone := diagnose_case(case)).verdict is Verdict.UNCERTAIN:
-            known = {"device": device, "layout": layout}
+            known: dict[str, Any] = {"device": device, "layout": layout}
             rounds = (pipeline.run(plan_probes(drawn.faulty, **known, **each)) for each in _ROUNDS)
             return Trial("uncertain", drawn.name, drawn.is_bug, case, alone, rounds)
     return None

@@ -36,7 +36,7 @@ from qverdict.simulation.lowering import lower
 from qverdict.simulation.placement import own_noise, physical_layout
 
 _BUG_ODDS = 0.95
-_NOISE_ODDS = 0.65
+_NOISE_ODDS, _PART_ODDS = 0.65, 0.85
 _MOST_MISFIT = 3.5
 _LEAST_SIGNAL = 0.1
 _SHOWN = 32
@@ -66,7 +66,7 @@ def diagnose_estimates(
             circuit, on its qubits before the layout.
         values: The estimate of each observable.
         stds: The standard error of each, or one for all.
-        expected: The intent: a reference circuit, a `Statevector`, or each observable's ideal value.
+        expected: The intent: a reference circuit, a `Statevector`, or the ideal values.
         device: As for `diagnose`.
         layout: As for `diagnose`.
         mitigated: Whether error mitigation was applied. Left out, both are allowed for.
@@ -175,8 +175,11 @@ def _decide(evidence: Evidence, terms: Terms, unplaced: Finding | None) -> Diagn
     signal = 1.0 if silent else _signal(evidence, ideal, ranges)
     # A fault that only wipes values out cannot be told from a qubit that does.
     ambiguous = bug is gate and part.log_evidence > bug.log_evidence - 2.5
+    # The envelope is drawn around the intended state, so it is too tight for a very different one.
+    explained = bug.misfit < max(_MOST_MISFIT, noise.misfit / 3)
+    needed = _NOISE_ODDS if hardware is noise else _PART_ODDS
     findings: list[Finding] = []
-    if p_bug > _BUG_ODDS and bug.misfit < _MOST_MISFIT and not ambiguous:
+    if p_bug > _BUG_ODDS and explained and not ambiguous:
         verdict, summary = Verdict.SOFTWARE_BUG, "Noise does not give these values, and a bug does."
         findings = [f for each in bugs if each.log_odds > bug.log_odds - 3 for f in each.findings]
     elif signal < _LEAST_SIGNAL:
@@ -185,7 +188,7 @@ def _decide(evidence: Evidence, terms: Terms, unplaced: Finding | None) -> Diagn
     elif unplaced and silent and evidence.placed_signal > 0.4:
         verdict, findings = Verdict.UNCERTAIN, [unplaced]
         summary = "The values agree with these observables, which may be on the wrong qubits."
-    elif p_device > _NOISE_ODDS and hardware.misfit < _MOST_MISFIT:
+    elif p_device > needed and hardware.misfit < _MOST_MISFIT:
         verdict, summary = Verdict.HARDWARE_NOISE, "The values are within the device's noise."
         findings = [*hardware.findings, _blind_spot(silent)]
     else:

@@ -75,7 +75,7 @@ def gather(
     responses = Responses(noisy, codes)
     readings = []
     for (_, factors, idle), columns in zip(parts, column.reshape(len(parts), -1), strict=True):
-        own = terms.weights[np.ix_(rows, used)]
+        own = terms.weights[rows][:, used]
         weights = np.zeros((len(codes), len(rows)))
         np.add.at(weights, columns, (own * factors).T)
         variances = estimates.stds[rows] ** 2 + own**2 @ idle * _IDLE_MISREAD**2

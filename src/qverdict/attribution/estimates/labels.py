@@ -115,7 +115,7 @@ def slips(terms: Terms, circuit: QuantumCircuit, layout: Sequence[int] | None) -
         holder = {place: qubit for qubit, place in enumerate(layout)}
         read = [holder.get(place, width + place) for place in range(width)]
         found.append(Slip(_moved(codes, range(width), read, 2 * width), unplaced))
-    elif within and circuit.layout is not None:
+    elif within and final_places(circuit):
         found.append(Slip(_moved(codes, own, range(len(own)), width), unplaced))
         start = circuit.layout.initial_index_layout(filter_ancillas=True)
         unrouted = Finding(

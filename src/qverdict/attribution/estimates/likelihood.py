@@ -73,7 +73,7 @@ class Reading:
     def scatter(self, coherent: float = 0.9, spread: float = 1.2) -> Floats:
         """The covariance of what the device adds, at these sizes of its errors."""
         fixed, turning, shrinking = self._parts
-        return fixed + (coherent * self.coherent) ** 2 * turning + spread**2 * shrinking
+        return np.asarray(fixed + (coherent * self.coherent) ** 2 * turning + spread**2 * shrinking)
 
     @cached_property
     def deviations(self) -> Floats:
@@ -157,6 +157,8 @@ class Reading:
         read = found.read_by_qubit * (1.0 if raw else 0.3)
         # Probes move to other qubits, so each qubit may be as noisy as the average one.
         exposed = found.by_qubit + read + (read > 0) * (read.max(axis=1).mean() / 2 + 0.003)
+        # Noise multiplies a value, so however much there is, it does not change the value's sign.
+        exposed = exposed / np.hypot(1, exposed.sum(axis=0) / 0.7)
         shares = np.abs(weights) / np.abs(weights).sum(axis=1, keepdims=True).clip(1e-12)
         seen = (exposed @ shares.T) * self.values
         turns, flips = found.sensitivities

@@ -44,7 +44,7 @@ class _FineEditor(Editor):
     def fine(self, index: int) -> Iterator[Trial]:
         """Angle errors of a few degrees, in a segment's or joint's gates."""
         step = self._steps[index]
-        found = []
+        found: list[tuple[Edit, Complexes]] = []
         for position in step.ops[:6]:
             op = self._ops[position]
             for which in range(len(op.params) if has_angles(op) and not op.conditions else 0):
@@ -127,7 +127,7 @@ class Responses:
         unital = replace(self.noisy, qubits=qubits)
         labels = ["".join("IXYZ"[code] for code in row) for row in self.codes.tolist()]
         shrink = np.exp(-NoiseMap(self._network, unital).exposure(self._paths).total)
-        return np.nan_to_num(noisy_expectations(unital, labels) - self.ideal * shrink)
+        return np.asarray(np.nan_to_num(noisy_expectations(unital, labels) - self.ideal * shrink))
 
     @cached_property
     def unit_changes(self) -> tuple[Floats, Floats]:

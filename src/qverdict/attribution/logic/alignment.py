@@ -137,14 +137,14 @@ class Alignment:
             return outcomes | states
         frames = [Op("unitary", (wire,), -1, frame) for wire, frame in self.frames.items()]
         same = {wire: wire for wire in support(self.theirs)}
-        differing = set()
+        differing: set[int] = set()
         for wires, ops in _components([*inverse(self.theirs, same), *frames, *self.ours]):
             tests = [(w, np.diag([1, -1])) for w in wires if w in outcomes or w in states]
             tests += [(w, IDENTITY[::-1]) for w in wires if w in states]
             if len(wires) > _MOST_LEFT:
                 differing.update(wire for wire, _ in tests)
                 continue
-            probe = np.random.default_rng(0).normal(size=(2 ** len(wires), 2)) @ [1, 1j]
+            probe: Complexes = np.random.default_rng(0).normal(size=2 << len(wires)).view(complex)
             probe /= np.linalg.norm(probe)
             after = _run(ops, wires, probe)
             for wire, pauli in tests:

@@ -135,8 +135,8 @@ def parameter_findings(ours: Gates, theirs: Gates) -> list[Finding]:
     op, found, wanted = min(changes, key=lambda change: change[0].source)
     message = (
         f"The circuit has the reference's gates with their angles in another order: instruction "
-        f"{op.source} has {found:g} for {wanted:g}. Values bind in the order of circuit.parameters, "
-        "which is sorted by name; bind them with a dictionary."
+        f"{op.source} has {found:g} for {wanted:g}. Values bind in the order of "
+        "circuit.parameters, which is sorted by name; bind them with a dictionary."
     )
     qubits = sorted({qubit for change in changes for qubit in _own(change[0].qubits)})
     return [Finding("parameter_order", message, tuple(qubits), op.source)]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from qverdict.attribution.logic.fidelity import Target, reference_target
 from qverdict.attribution.logic.outcomes import check_answers, check_distribution
 from qverdict.attribution.logic.references import check_reference
 from qverdict.attribution.logic.result import LogicResult, OutOfReachError
-from qverdict.attribution.logic.states import Target, check_state, reference_target
+from qverdict.attribution.logic.states import check_state
 from qverdict.inputs.model import Expected, ExpectedAnswers, ExpectedDistribution, ExpectedState
 from qverdict.simulation.contraction import TooLargeError
 from qverdict.simulation.lowering import lower

@@ -23,7 +23,8 @@ _BASES = (
 )
 # A compiler drops an interaction only if that costs less than a poor gate's error, about 2%.
 _SMALL_INTERACTION = 0.15
-_HARMLESS = 0.15
+# A missing small gate looks the same, so only what moves under 5% of the output is cleared.
+_HARMLESS = 0.05
 
 
 def is_compiled(circuit: QuantumCircuit, gates: Gates, device: Device) -> bool:
@@ -40,7 +41,7 @@ def final_places(circuit: QuantumCircuit) -> tuple[int, ...] | None:
         return None
     try:
         return tuple(circuit.layout.final_index_layout(filter_ancillas=True))
-    except (KeyError, IndexError, TypeError):  # A layout read from `$n` qubits is only partial.
+    except (AttributeError, LookupError):  # One read from `$n` qubits has no record of them.
         return None
 
 
@@ -67,7 +68,7 @@ def without_end_phases(gates: Gates, measured: Sequence[int]) -> list[Gates]:
 
 
 def ending_in_blocks(circuit: QuantumCircuit) -> frozenset[int]:
-    """Qubits whose last gate a compiler first opens into native ones, and may shorten by a phase."""
+    """Qubits whose last gate a compiler opens into native ones, and may then cut a phase from."""
     qubits: set[int] = set()
     for item in circuit.data:
         on = {circuit.find_bit(qubit).index for qubit in item.qubits}

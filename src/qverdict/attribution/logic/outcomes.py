@@ -112,7 +112,7 @@ def _listed_and_rival(output: Output, bits: Bits, seed: int) -> tuple[Floats, fl
     if isinstance(output, Table):
         index, rest = bits @ (1 << np.arange(output.width)), output.probabilities.copy()
         rest[index] = -1
-        best = rest.argmax(keepdims=True)
+        best = np.array([rest.argmax()])
         rival = output.rows(best)[0] if rest[best[0]] >= 0 else None
         return output.probabilities[index], max(float(rest[best[0]]), 0.0), rival
     found = np.exp(output.log_probability(bits))

@@ -56,7 +56,12 @@ def check_reference(
     wanted: Output | None = found and quick_output(intended, their_bits)
     if found and wanted and distance(found, wanted, seed) <= TOLERANCE:
         return _CLEARED
-    ours, theirs = defer(program), defer(intended)
+    try:
+        ours, theirs = defer(program), defer(intended)
+    except OutOfReachError:
+        if not (found and wanted):
+            raise
+        return mismatch(_summary(found, wanted, distance(found, wanted, seed), None, seed))
     if not (found and wanted):
         if _cancels(ours, theirs, pairs):
             return _CLEARED
@@ -178,7 +183,8 @@ def _differing_window(
     }
     worst, best, tried = TOLERANCE, None, set()
     for bit, own in cones.items():
-        window, reach = [], own
+        window: list[int] = []
+        reach = own
         near = [other for other in cones if not own[0].isdisjoint(cones[other][0])]
         for other in sorted(near, key=lambda other: len(cones[other][0] ^ own[0])):
             joined = [a | b for a, b in zip(reach, cones[other], strict=True)]

@@ -234,7 +234,10 @@ def _merge_blocks(gates: Gates) -> Gates:
                 matrix = SWAP @ matrix
                 moved.update(zip(block.qubits, wires[::-1], strict=True))
             if factors := factor(matrix, 1e-6):
-                merged += [Op("unitary", (wires[k],), block.source, factors[k]) for k in (0, 1)]
+                merged += [
+                    Op("unitary", (wire,), block.source, part)
+                    for wire, part in zip(wires, factors[:2], strict=True)
+                ]
                 continue
         merged.append(Op("unitary", wires, block.source, matrix))
     reads = {clbit: moved.get(wire, wire) for clbit, wire in gates.reads.items()}

@@ -25,6 +25,8 @@ from qverdict.results import Finding
 _GROSS, _SLIGHT = 0.2, 0.05
 # The prior of each class of fault, given that there is one.
 _SHARES = {"gross": 0.55, "phase": 0.2, "slight": 0.17, "reversal": 0.08}
+# The chance that a site's own hardware acts like some gate fault. It caps what one site can prove.
+_MIMIC = 0.03
 _LEAST_EXCURSION = 0.15
 _LEAD = "On other qubits and under twirling, the counts match a run in which"
 
@@ -86,7 +88,8 @@ def weigh(replicas: Replicas) -> Persistence:
     priors = np.append(faults.log_priors, 0.0)
     searched = float(log_sum(faults.log_priors))
     screened = np.sum([member.reading.screen(values) for member in counted], axis=0)
-    rows, shares, own_priors, gross = [np.zeros(0, int)], [np.zeros(0)], [np.zeros(0)], 0
+    rows, own_priors, gross = [np.zeros(0, int)], [np.zeros(0)], 0
+    shares: list[Floats] = [np.zeros(0)]
     for name, members in classes.items():
         if len(among := np.flatnonzero(members)):
             own = priors[among] - log_sum(priors[among]) + math.log(_SHARES[name])
@@ -98,7 +101,11 @@ def weigh(replicas: Replicas) -> Persistence:
     tried, share = np.concatenate(rows), np.concatenate(shares)
     fits = {member: member.reading.fit(np.vstack([ideal, values[tried]])) for member in counted}
     gains = {member: fit.log_evidence[1:] - fit.log_evidence[0] for member, fit in fits.items()}
-    total = np.sum(list(gains.values()), axis=0)
+    total = np.zeros(len(tried))
+    for site in dict.fromkeys(member.site for member in counted):
+        gain = np.sum([gains[member] for member in counted if member.site == site], axis=0)
+        mimicked = math.log(_MIMIC) + float(log_sum(np.append(gain + share, -1e3)))
+        total += np.maximum(gain - np.logaddexp(0, mimicked), np.minimum(gain, 0))
     sites = {m.site: [other for other in twirled if other.site == m.site] for m in twirled}
     excursions = {member: _excursions(member) for member in twirled}
 
@@ -123,7 +130,7 @@ def weigh(replicas: Replicas) -> Persistence:
         findings,
         {site: any(excursions[m].any() for m in own) for site, own in sites.items()},
         _persistent(replicas, excursions),
-        repeat and _agree(run, repeat, values),
+        _agree(run, repeat, values) if repeat else None,
         bool(elsewhere and elsewhere.site != HOME and _shares_anomaly(home, elsewhere)),
     )
 

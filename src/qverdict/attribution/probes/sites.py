@@ -100,7 +100,12 @@ def _embeddings(
         )
         graphs.append(graph)
     found = rustworkx.vf2_mapping(
-        *graphs, id_order=False, subgraph=True, induced=False, call_limit=_MOST_SEARCH_STEPS
+        graphs[0],
+        graphs[1],
+        id_order=False,
+        subgraph=True,
+        induced=False,
+        call_limit=_MOST_SEARCH_STEPS,
     )
     return [
         tuple(pool[place] for place in sorted(mapping, key=mapping.__getitem__))

@@ -61,7 +61,7 @@ class Rewriter:
         }
         joints = [op for op in program.ops if op.matrix is not None and len(op.qubits) > 1]
         whole = sum(len(self._images.get(op.source, ())) == 4 ** len(op.qubits) for op in joints)
-        # A compiler routes a logical circuit with gates that are not twirled, and may undo the rest.
+        # A compiler routes a logical circuit with untwirled gates, and may undo some twirls.
         best = 0.35 if self._euler else 0.55
         self.coherent = best + (0.9 - best) * (1 - whole / len(joints) if joints else 0)
 

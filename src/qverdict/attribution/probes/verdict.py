@@ -21,8 +21,12 @@ from qverdict.attribution.probes.replicas import build_replicas
 from qverdict.attribution.probes.storage import read_results
 from qverdict.results import Diagnosis, Finding, Verdict
 
-_BUG_ODDS = 3.0
-_CLEAR_ODDS = -1.5
+# One site alone can give log odds of 3.5, so several must give more than that.
+_BUG_ODDS, _BUG_ODDS_PLACED = 3.0, 5.0
+# Without known places, a probe on other qubits may only have exchanged the run's own.
+_BUG_ODDS_UNPLACED = 6.5
+_LEANING_ODDS = 0.7
+_CLEAR_ODDS, _CLEAR_ODDS_DEEP = -1.5, -3.5
 _MOST_MISFIT = 3.5
 _LARGE_CHANGE = 0.6  # A change that twirled probes may call a bug from one set of qubits.
 _BUG_KINDS = ("gate_fault", "bit_order", "measurement_map", "parameter_order")
@@ -51,7 +55,7 @@ def weigh_probes(case: Case, diagnosis: Diagnosis, probes: Any, *, model: Any = 
 def revise(
     case: Case, diagnosis: Diagnosis, results: Sequence[Result], *, same_pipeline: bool
 ) -> Diagnosis:
-    """`weigh_probes`, where `same_pipeline` says that one executor is known to have run them all."""
+    """`weigh_probes`, where `same_pipeline` says that one executor ran them and the run."""
     if any(finding.kind == "logic_mismatch" for finding in diagnosis.findings):
         return diagnosis
     shots = sum(result.counts.shots for result in results)
@@ -78,8 +82,10 @@ def revise(
     }
     diagnosis = replace(diagnosis, features=features)
     p_noise = (1 - math.tanh(found.log_odds / 2)) / 2
-    if _is_explained_bug(found) or found.persistent:
-        return _as_bug(diagnosis, found, min(p_noise, 0.05))
+    explained = _is_explained_bug(found, placed=case.device.calibrated and bool(case.places))
+    if explained or found.persistent:
+        own = found.findings if explained else list(filter(None, [found.persistent]))
+        return _as_bug(diagnosis, len(found.misfits), own, min(p_noise, 0.05))
     if obstacle := _obstacle(case, diagnosis, found, same_pipeline):
         doubted = found.log_odds > _BUG_ODDS and bool(found.misfits)
         if diagnosis.verdict is Verdict.HARDWARE_NOISE and doubted:
@@ -91,13 +97,13 @@ def revise(
     return _as_noise(diagnosis, found, p_noise, misreads)
 
 
-def _is_explained_bug(found: Persistence) -> bool:
+def _is_explained_bug(found: Persistence, *, placed: bool) -> bool:
     gains = sorted(found.support.values(), reverse=True)
-    if found.log_odds < _BUG_ODDS or found.explained < 0.6 or not gains or gains[-1] < -2:
+    if found.log_odds < _BUG_ODDS or found.explained < 0.6 or not gains or gains[-1] < -4:
         return False
     if len(gains) == 1:
         return found.change > _LARGE_CHANGE and any(found.excursions.values())
-    return gains[1] > 1
+    return gains[1] > 1 and found.log_odds > (_BUG_ODDS_PLACED if placed else _BUG_ODDS_UNPLACED)
 
 
 def _obstacle(case: Case, diagnosis: Diagnosis, found: Persistence, same_pipeline: bool) -> str:
@@ -105,11 +111,11 @@ def _obstacle(case: Case, diagnosis: Diagnosis, found: Persistence, same_pipelin
     away = [misfit for site, misfit in found.misfits.items() if site != HOME]
     if not found.misfits:
         return "Only twirled probes can settle it, and there are none."
-    if found.log_odds > 0:
+    if found.log_odds > _LEANING_ODDS:
         return "The probes lean towards a bug, but not at enough sets of qubits to be sure."
     if min(away or found.misfits.values()) > _MOST_MISFIT or any(found.excursions.values()):
         return "The probes fit neither noise nor any tried fault."
-    if found.gross_log_odds > _CLEAR_ODDS:
+    if found.gross_log_odds > (_CLEAR_ODDS_DEEP if diagnosis.too_deep else _CLEAR_ODDS):
         return "The probes have too little signal to rule a bug out."
     if not same_pipeline and found.reproduced is None:
         return "The probes are clean, but only a repeat can show that they took the run's pipeline."
@@ -128,11 +134,9 @@ def _obstacle(case: Case, diagnosis: Diagnosis, found: Persistence, same_pipelin
     return ""
 
 
-def _as_bug(diagnosis: Diagnosis, found: Persistence, p_noise: float) -> Diagnosis:
-    sites = len(found.misfits)
+def _as_bug(diagnosis: Diagnosis, sites: int, own: list[Finding], p_noise: float) -> Diagnosis:
     where = f"on {sites} sets of qubits and " * (sites > 1)
     summary = f"The deviation persists {where}under twirling, so it travels with the program."
-    own = found.findings if _is_explained_bug(found) else list(filter(None, [found.persistent]))
     kept = [each for each in diagnosis.findings if each.kind in ("bad_qubit", "bad_coupler")]
     if diagnosis.verdict is Verdict.SOFTWARE_BUG:
         summary, findings = f"{diagnosis.summary} {summary}", diagnosis.findings
