@@ -33,7 +33,7 @@ def patch(device: Device, width: int, rng: Generator, *, line: bool) -> Patch:
         ends = device.qubit(first), device.qubit(second)
         bad = coupler.suspect or coupler.error > 0.05
         bad |= any(end.suspect or end.p0_given_1 + end.p1_given_0 > 0.3 for end in ends)
-        if not bad or width == device.num_qubits:
+        if not bad or (width == device.num_qubits and not line):
             neighbours.setdefault(first, set()).add(second)
             neighbours.setdefault(second, set()).add(first)
     places = [pick(rng, sorted(neighbours))]

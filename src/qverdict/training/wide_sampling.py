@@ -22,7 +22,7 @@ from qverdict.simulation.wide.blocks import Gate, absorb
 from qverdict.simulation.wide.chains import Tensors, run_chains
 from qverdict.simulation.wide.clifford import instructions, record_columns
 
-TRAJECTORIES = 20
+TRAJECTORIES = 40
 _BOND = 32
 
 

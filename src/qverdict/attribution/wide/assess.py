@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,11 +23,22 @@ from qverdict.simulation.wide.network import build_network
 from qverdict.simulation.wide.stabilizers import StabilizerPredictor
 from qverdict.simulation.wide.summary import outcomes_of
 
-# A bug needs these log odds, this reach beyond coherent errors, and at most this misfit left.
-BUG_ODDS, BUG_REACH, BUG_MISFIT = 3.0, 2.5, 0.3
-# Log odds and reach past which an explanation that falls short of that makes a run UNCERTAIN.
-_DOUBTS = ((3.0, 1.5), (1.0, 3.0), (-2.0, 5.0))
-_CLIFFORD_DOUBTS = ((3.0, 0.7), (1.0, 1.2), (-1.5, 2.0), (-3.5, 5.0))
+
+class _Bar(NamedTuple):
+    """Log odds and reach to exceed, and whether parities that have only shrunk count."""
+
+    odds: float
+    reach: float
+    shrinking: bool = False
+
+
+# An explanation is a bug if it passes one of these bars and leaves at most this misfit.
+_BUG_BARS = (_Bar(3.0, 2.5), _Bar(7.0, 2.0), _Bar(14.0, 5.0, True))
+_CLIFFORD_BUG_BARS = (*_BUG_BARS, _Bar(2.0, 4.0))
+BUG_MISFIT = 0.3
+# One that falls short of that, but passes one of these, keeps the run from being cleared.
+_DOUBT_BARS = (_Bar(3.0, 1.3, True), _Bar(0.3, 2.4, True), _Bar(-2.5, 5.0))
+_CLIFFORD_DOUBT_BARS = (_Bar(3.0, 0.7), _Bar(1.0, 1.2), _Bar(-1.5, 2.0), _Bar(-3.5, 5.0))
 # A device is not taken to be this many times worse than its calibration without a word.
 IMPLAUSIBLE_LEVEL = 12.0
 LEAST_COVERAGE = 0.4
@@ -47,7 +60,7 @@ def assess_wide(case: Case) -> Diagnosis:
         outcomes = outcomes_of(predictor, 64)
         if _predicted_bits(evidence) < len(network.clbits):
             stated = answer_predictor(network, case.expected)
-            other = stated and gather(stated, case.noisy, tally, case.seed)
+            other = None if stated is None else gather(stated, case.noisy, tally, case.seed)
             evidence = max(evidence, other, key=_predicted_bits)
     result = _out_of_reach(case) if evidence is None else _judge(evidence, case)
     top = list((outcomes or {}).items())[:_SHOWN_OUTCOMES]
@@ -86,14 +99,18 @@ def _judge(evidence: Evidence, case: Case) -> Diagnosis:
 def _bug(weighing: Weighing, case: Case) -> Diagnosis | None:
     """A verdict, where an explanation fits that coherent errors cannot mimic."""
     odds, account = weighing.log_odds, weighing.bug
-    if account is None or not _doubtful(weighing):
+    clifford = isinstance(weighing.noise.envelope.evidence.predictor, StabilizerPredictor)
+    bars = _CLIFFORD_BUG_BARS if clifford else _BUG_BARS
+    doubts = _CLIFFORD_DOUBT_BARS if clifford else _DOUBT_BARS
+    if account is None or weighing.misfit_left > 1.5 * BUG_MISFIT:
+        return None
+    if not _passes(weighing, doubts, odds, reliable=False):
         return None
     findings = say.bug_findings(weighing.explanations, case.program)
     alive = np.abs(account.envelope.observed[np.abs(account.envelope.ideal) > SIGNAL])
     # On a device with other parts this bad, one more is no surprise.
     odds -= 2 * sum(part.baffling for part in account.parts)
-    sure = odds > BUG_ODDS and weighing.misfit_left < BUG_MISFIT
-    sure &= weighing.reach(reliable=True) > BUG_REACH
+    sure = weighing.misfit_left < BUG_MISFIT and _passes(weighing, bars, odds, reliable=True)
     # If nothing at all is left, the device may simply have failed.
     if sure and alive.max(initial=0) > max(5 * case.counts.shots**-0.5, 0.1):
         findings += [say.part_finding(part, case.noisy) for part in account.parts[:3]]
@@ -105,12 +122,10 @@ def _bug(weighing: Weighing, case: Case) -> Diagnosis | None:
     return _uncertain(summary, *findings, Finding("unexplained", f"{summary} {say.ELSEWHERE}"))
 
 
-def _doubtful(weighing: Weighing) -> bool:
-    """Whether the best explanation is good enough to keep the run from being cleared."""
-    clifford = isinstance(weighing.noise.envelope.evidence.predictor, StabilizerPredictor)
-    limits = _CLIFFORD_DOUBTS if clifford else _DOUBTS
-    return weighing.misfit_left < 1.5 * BUG_MISFIT and any(
-        weighing.log_odds > odds and weighing.reach() > reach for odds, reach in limits
+def _passes(weighing: Weighing, bars: Sequence[_Bar], odds: float, *, reliable: bool) -> bool:
+    return any(
+        odds > bar.odds and weighing.reach(reliable=reliable, shrinking=bar.shrinking) > bar.reach
+        for bar in bars
     )
 
 
@@ -125,7 +140,7 @@ def _no_signal(weighing: Weighing, case: Case) -> Diagnosis | None:
         return _out_of_reach(case)
     weights = evidence.weights * envelope.moments[0] * (np.abs(evidence.ideal) > SIGNAL)
     scatter = np.sqrt(weights**2 @ envelope.moments[1] ** 2) if covered else 1.0
-    seen = weights @ evidence.observed / max(np.linalg.norm(weights), 1e-9)
+    seen = weights @ evidence.observed / (np.linalg.norm(weights) + 1e-9)
     measured = seen > 5 * case.counts.shots**-0.5 and weights @ evidence.observed > scatter
     if covered >= LEAST_COVERAGE and measured:
         return None

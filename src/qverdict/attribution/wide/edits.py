@@ -92,10 +92,10 @@ class Editor:
             found += [
                 (Edit("extra", position, on, _EXTRA, name), _fixed_gate(name)) for name in _FIXED[1]
             ]
-        for position in dict.fromkeys([*positions[:1], end]):
+        for position in [*positions, end]:
             found += [
                 (Edit("extra", position, on, _FREE_ANGLE + 1, f"{name}({angle:.2f})"), matrix)
-                for name in _ROTATIONS[1]
+                for name in (_ROTATIONS[1] if position in (*positions[:1], end) else ("rz",))
                 for angle in _turns(16)
                 for matrix in [_fixed_gate(name, angle)]
             ]

@@ -43,7 +43,7 @@ _GRIDS = (
     np.geomspace(0.005, 80, 57),
     np.geomspace(0.1, 20, 25),
     np.geomspace(0.15, 1.2, 7),
-    np.geomspace(0.1, 2.0, 10),
+    np.geomspace(0.1, 1.45, 9),
     np.geomspace(0.25, 1.0, 4),
 )
 
@@ -127,6 +127,8 @@ class Envelope:
         for _ in range(4):
             before = levels
             for name, grid in zip(Levels._fields, _GRIDS, strict=True):
+                if tolerant and name == "coherence":
+                    grid = grid[grid < 0.6]
                 column: Any = grid[:, None]
                 trial = levels._replace(**{name: column})
                 terms = self._terms_at(trial)
@@ -217,7 +219,9 @@ class Envelope:
         distance = (observed - mean) / scatter
         # A part may be far better than a stale calibration says, up to being perfect.
         better = (distance * ideal > 0) & (np.abs(observed) < np.abs(ideal) + 0.02)
-        return np.where(better & (observed * ideal > 0), np.clip(distance, -3, 3), distance)
+        better &= observed * ideal > 0
+        limited: Floats = np.where(better, np.clip(distance, -3, 3), distance)
+        return limited
 
     def _fit(
         self, terms: tuple[Floats, ...], levels: Levels, rows: Any, changes: dict[str, Array]

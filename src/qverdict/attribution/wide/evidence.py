@@ -114,7 +114,8 @@ def _stabilizing(predictor: StabilizerPredictor, tally: Tally) -> list[int]:
     means = [tally.average(words ^ shift) for shift in tally.words(shifts)]
     pool = [parity ^ shift for shift in shifts for parity in near] + products
     strength = np.abs(np.concatenate([*means, tally.means(products)]))
-    known, found = Span(healthy), []
+    known = Span(healthy)
+    found: list[int] = []
     for row in np.argsort(-strength, kind="stable")[:2000]:
         if strength[row] < max(DISCOVERY * noise, 0.15) or len(found) == _MAX_DISCOVERED:
             break

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -23,7 +23,7 @@ DEVIANT = 3.0
 # Minus the log of the prior odds of a bad part, and what is added as its loss nears the whole
 # signal. In IBM's calibrations of 2,826 qubits, 5% misread over a tenth of their shots and 1% are
 # stuck on one value, but only two give 0 and 1 evenly whatever their state.
-_BAD_COST, _RANDOM_COST, _SUSPECT_COST = 4.5, 7.5, 2.5
+_BAD_COST, _RANDOM_COST, _INERT_COST, _SUSPECT_COST = 4.5, 7.5, 5.5, 2.5
 _LOPSIDED = 6.0 * np.minimum(2 * LOSSES, 1) ** 3 + 2.5 * LOSSES**4
 _TRIED_PER_ROUND = 12
 _MAX_PARTS = 16
@@ -72,7 +72,7 @@ class Hardware:
         self._evidence = evidence
         exposure, noisy = evidence.exposure, evidence.noisy
         qubits: list[tuple[int, ...]] = [(qubit,) for qubit in range(noisy.program.width)]
-        self._uses = {
+        self._uses: dict[str, tuple[Sequence[tuple[int, ...]], Floats]] = {
             "readout": (qubits, exposure.readout_uses),
             "qubit": (qubits, exposure.qubit_uses),
             "dephasing": (qubits, exposure.phase_time),
@@ -91,7 +91,7 @@ class Hardware:
         """Whether each parity rests on a part that the calibration marks as unusable."""
         touched = np.zeros(len(self._evidence.parities), bool)
         for names, uses in self._uses.values():
-            touched |= (uses[[name in self._suspects for name in names]] > 0).any(axis=0)
+            touched |= (uses[[name in self._suspects for name in names]] > 0.3).any(axis=0)
         return touched
 
     def explain(self, envelope: Envelope) -> Account:
@@ -132,7 +132,7 @@ class Hardware:
             if network.width != evidence.network.width or not (form := clifford_form(network)):
                 continue
             ideal = StabilizerPredictor(network, form).values(evidence.strings)[0]
-            cost = _SUSPECT_COST if suspect else _BAD_COST + 3.5 + size_penalty(evidence)
+            cost = _SUSPECT_COST if suspect else _BAD_COST + _INERT_COST + size_penalty(evidence)
             if (envelope.fit(ideal=ideal) - envelope.fits).sum() > cost:
                 rest = self.explain(replace(envelope, ideal=ideal))
                 part = BadPart("coupler", pair, 1.0, suspect, cost)

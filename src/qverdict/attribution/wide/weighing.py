@@ -60,9 +60,9 @@ class Weighing:
         after = (envelope.observed - envelope.moments[0]) ** 2
         weights = evidence.weights * (self._moves > 0.1) / envelope.moments[1]
         after = np.where(np.abs(envelope.deviations) < 1, 0, after)
-        return float(min(weights @ after / max(weights @ before, 1e-12), 1.0))
+        return min(float(weights @ after / (weights @ before + 1e-12)), 1.0)
 
-    def reach(self, *, reliable: bool = False) -> float:
+    def reach(self, *, reliable: bool = False, shrinking: bool = False) -> float:
         """How many times further the bug turns a parity than coherent errors typically do.
 
         A parity that has only shrunk does not count unless it is dead, since any noise does that.
@@ -70,6 +70,7 @@ class Weighing:
         Args:
             reliable: Leave out the parities that rest on parts marked as unusable, which can do
                 anything that a wrong gate can.
+            shrinking: Count the parities that have only shrunk, too.
         """
         if self.bug is None:
             return 0.0
@@ -84,7 +85,7 @@ class Weighing:
         change = np.abs(seen - written * kept)
         pulled = (seen > written * kept) & (change < 2 * envelope.pull + 0.05)
         clear = (change > max(4 * shot, 0.1)) & (self._moves > SIGNAL) & ~pulled
-        clear &= (dead | ~shrunk) & (np.abs(envelope.deviations) < DEVIANT + 1)
+        clear &= (dead | ~shrunk | shrinking) & (np.abs(envelope.deviations) < DEVIANT + 1)
         if self.explanations[0].kind in ("bit_order", "measurement_map"):
             clear &= (envelope.observed - seen) * written > 0.02
         if reliable:
@@ -92,6 +93,9 @@ class Weighing:
         sampled = isinstance(evidence.predictor, StatePredictor)
         scale = float(np.clip(1.5 * envelope.levels.coherence, 0.4, 1.5)) if sampled else 1.0
         ratios = clear * turn / (scale * envelope.angles + 0.05)
+        if not sampled:
+            # In a circuit of quarter turns, a smaller turn is far likelier to be the device's.
+            ratios *= np.where(turn < 1.0, 0.5, 1.0)
         if self.explanations[0].qubits:
             return float(ratios.max())
         # No one coherent error can move parities all over the register.
@@ -113,7 +117,7 @@ def weigh(evidence: Evidence, case: Case) -> Weighing:
     plain, tolerant = start.refit(), start.refit(tolerant=True)
     bases = [plain] if plain.levels == tolerant.levels else [plain, tolerant]
     noise = max(map(hardware.explain, bases), key=lambda account: account.score)
-    usual = plain.levels.gates < 6 and plain.levels.coherence < 1.2
+    usual = plain.levels.gates < 6 and plain.levels.coherence < 1
     if usual and not any((np.abs(base.deviations) > DEVIANT).any() for base in bases):
         return Weighing(noise)
     noise = max([noise, *hardware.inert_couplers(tolerant)], key=lambda account: account.score)

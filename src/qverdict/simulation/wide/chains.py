@@ -125,7 +125,7 @@ def run_chains(circuits: list[QuantumCircuit], bond: int) -> list[Tensors]:
 
 def largest_bond(tensors: Tensors) -> int:
     """The largest bond dimension of a state."""
-    return max(tensor.shape[2] for tensor in tensors)
+    return int(max(tensor.shape[2] for tensor in tensors))
 
 
 def fidelity(first: Tensors, second: Tensors) -> float:

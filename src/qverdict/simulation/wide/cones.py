@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qverdict.arrays import Bits, Complexes, Floats
+from qverdict.arrays import Array, Bits, Complexes, Floats
 from qverdict.devices.channels import PAULIS
 from qverdict.simulation.tensors import parities
 from qverdict.simulation.wide.bitsets import members, to_masks, to_rows
@@ -87,6 +87,7 @@ def cone_values(cone: Cone, strings: Bits) -> Floats:
     values = np.empty((len(states), len(local)))
     for flip in np.unique(flips):
         rows = flips == flip
+        overlap: Array
         if flip:
             overlap = states[:, np.arange(states.shape[1]) ^ flip].conj() * states
         else:
