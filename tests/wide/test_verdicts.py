@@ -264,6 +264,33 @@ def test_uniform_counts_are_too_deep_or_unexplained_but_never_a_bug():
     assert kinds(judge(deep.measure_all(inplace=False), bits)) == ["too_deep"]
 
 
+def test_a_handful_of_shots_clears_nothing():
+    assert judge(ghz(), ideal_shots(ghz(), 5)).verdict == UNCERTAIN
+
+
+def test_a_loop_is_out_of_reach_unless_the_answer_is_known():
+    circuit = QuantumCircuit(20, 20)
+    circuit.h(0)
+    circuit.measure(0, 0)
+    with circuit.while_loop((circuit.clbits[0], 1)):
+        circuit.h(0)
+        circuit.measure(0, 0)
+    circuit.cx(range(19), range(1, 20))
+    circuit.measure(range(20), range(20))
+    bits = flipped(np.zeros((1000, 20), np.uint8))
+    assert judge(circuit, bits).verdict == UNCERTAIN
+    assert judge(circuit, bits, expected="0" * 20).verdict == NOISE
+
+
+def test_a_uniform_output_is_cleared_with_a_blind_spot():
+    circuit = QuantumCircuit(30)
+    circuit.h(range(30))
+    circuit.rzz(0.3, range(29), range(1, 30))
+    circuit.measure_all()
+    diagnosis = judge(circuit, ideal_shots(circuit))
+    assert (diagnosis.verdict, kinds(diagnosis)) == (NOISE, ["blind_spot"])
+
+
 def test_a_seed_fixes_the_result():
     bits = flipped(ideal_shots(brickwork(ANGLES)))
     assert judge(brickwork(ANGLES), bits, seed=3) == judge(brickwork(ANGLES), bits, seed=3)

@@ -30,10 +30,11 @@ def evaluate(
 
     Returns:
         The `outcomes` of all cases, their `tallies` by group, and for each group the share of its
-        gate bugs that were `located`: called a bug, with a faulty qubit in the first three findings.
+        gate bugs that were `located`: called a bug, with a faulty qubit in the first three
+        findings.
     """
     simulated = _outcomes(partial(_simulated, seed), range(cases), workers)
-    groups = {"simulated": simulated, **_by_family(simulated, "")}
+    groups = {"simulated": simulated, **_by_family(simulated, "simulated, ")}
     published = _outcomes(partial(_published, seed), correct_runs(data) if data else [], workers)
     groups |= _by_family([each for each in published if each.bug is None], "published, ")
     groups |= _by_family([each for each in published if each.bug], "published and mutated, ")

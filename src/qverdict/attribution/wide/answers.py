@@ -8,8 +8,9 @@ import numpy as np
 
 from qverdict.arrays import Bits, Floats
 from qverdict.inputs.model import Expected, ExpectedAnswers, ExpectedDistribution
+from qverdict.simulation.program import Program
 from qverdict.simulation.wide.bitsets import Span, mask_of, members, to_masks
-from qverdict.simulation.wide.network import Network
+from qverdict.simulation.wide.network import Network, build_network
 from qverdict.simulation.wide.paths import Paths, trace
 
 
@@ -52,8 +53,13 @@ class AnswerPredictor:
         return trace(self.network, strings, seed=seed)
 
 
-def answer_predictor(network: Network, expected: Expected | None) -> AnswerPredictor | None:
+def answer_predictor(program: Program, expected: Expected | None) -> AnswerPredictor | None:
     """A predictor, if the intent lists outcomes."""
-    if isinstance(expected, ExpectedAnswers | ExpectedDistribution):
-        return AnswerPredictor(network, expected)
-    return None
+    if not isinstance(expected, ExpectedAnswers | ExpectedDistribution):
+        return None
+    # The network only says how much noise each bit meets, so every branch is taken to run.
+    ops = tuple(
+        op._replace(name="barrier" if op.name == "latch" else op.name, conditions=())
+        for op in program.ops
+    )
+    return AnswerPredictor(build_network(Program(ops, program.qubits, program.outputs)), expected)

@@ -42,6 +42,7 @@ _CLIFFORD_DOUBT_BARS = (_Bar(3.0, 0.7), _Bar(1.0, 1.2), _Bar(-1.5, 2.0), _Bar(-3
 # A device is not taken to be this many times worse than its calibration without a word.
 IMPLAUSIBLE_LEVEL = 12.0
 LEAST_COVERAGE = 0.4
+LEAST_SHOTS = 20
 _OUTLIER = 6.0
 _SHOWN_OUTCOMES = 8
 
@@ -55,16 +56,16 @@ def assess_wide(case: Case) -> Diagnosis:
     network = build_network(case.program)
     evidence, outcomes = None, None
     if network.clbits:
-        tally, predictor = Tally(case.counts, network.clbits), choose_predictor(network)
-        evidence = gather(predictor, case.noisy, tally, case.seed)
+        predictor = choose_predictor(network)
+        evidence = gather(predictor, case.noisy, Tally(case.counts, network.clbits), case.seed)
         outcomes = outcomes_of(predictor, 64)
-        if _predicted_bits(evidence) < len(network.clbits):
-            stated = answer_predictor(network, case.expected)
-            other = None if stated is None else gather(stated, case.noisy, tally, case.seed)
-            evidence = max(evidence, other, key=_predicted_bits)
+    incomplete = _predicted_bits(evidence) < len(case.program.outputs)
+    if incomplete and (stated := answer_predictor(case.program, case.expected)):
+        other = gather(stated, case.noisy, Tally(case.counts, stated.network.clbits), case.seed)
+        evidence = max(evidence, other, key=_predicted_bits)
     result = _out_of_reach(case) if evidence is None else _judge(evidence, case)
     top = list((outcomes or {}).items())[:_SHOWN_OUTCOMES]
-    ideal = {_key(outcome, case): probability for outcome, probability in top}
+    ideal = {f"{outcome:0{len(case.program.outputs)}b}": chance for outcome, chance in top}
     return replace(result, shots=case.counts.shots, budget=case.noisy.budget, ideal_outcomes=ideal)
 
 
@@ -133,9 +134,13 @@ def _no_signal(weighing: Weighing, case: Case) -> Diagnosis | None:
     """A verdict, where the parities have too little signal to clear the run."""
     envelope = weighing.noise.envelope
     evidence = envelope.evidence
+    if case.counts.shots < LEAST_SHOTS:
+        summary = f"{case.counts.shots} shot(s) are too few to clear a circuit this wide."
+        return _uncertain(summary, Finding("blind_spot", f"{summary} Run at least 100."))
     covered, left = coverage(envelope), float(np.median(envelope.retention))
     if covered is None:
-        if isinstance(evidence.predictor, StabilizerPredictor):
+        flat = np.abs(evidence.ideal).max() < 1e-4 and not evidence.error.any()
+        if flat and _predicted_bits(evidence) == len(case.program.outputs):
             return None if left > 0.3 else _too_deep(case, left)
         return _out_of_reach(case)
     weights = evidence.weights * envelope.moments[0] * (np.abs(evidence.ideal) > SIGNAL)
@@ -177,7 +182,7 @@ def _noise(weighing: Weighing, case: Case) -> Diagnosis:
         summary = "The bits that can be predicted look like noise, but most are out of reach."
         return _uncertain(summary, say.blind_spot_finding(envelope))
     summary = (
-        f"Noise explains all {len(evidence.parities)} parities that were compared, at about "
+        f"Noise explains every parity that was compared ({len(evidence.parities)}), at about "
         f"{envelope.levels.gates:.2g} times the assumed gate errors"
     )
     summary += f" and with {len(parts)} unusually bad part(s)." if parts else "."
@@ -209,8 +214,3 @@ def _out_of_reach(case: Case) -> Diagnosis:
 
 def _predicted_bits(evidence: Evidence | None) -> int:
     return 0 if evidence is None else int(np.count_nonzero(evidence.strings.any(axis=0)))
-
-
-def _key(outcome: int, case: Case) -> str:
-    value = {clbit: outcome >> k & 1 for k, clbit in enumerate(case.program.outputs)}
-    return "".join(str(value.get(clbit, 0)) for clbit in reversed(case.counts.clbits))

@@ -77,7 +77,8 @@ def rewirings(envelope: Envelope, circuit: QuantumCircuit, counts: Counts) -> li
     for kind, text, source in bit_orders(network, circuit, counts):
         attempt(kind, text, (), tally.means(parities, source))
     odd = np.array([parity.bit_count() & 1 for parity in parities])
-    attempt("measurement_map", "every bit is inverted", (), envelope.observed * (1 - 2 * odd))
+    if len(network.clbits) > 2:
+        attempt("measurement_map", "every bit is inverted", (), envelope.observed * (1 - 2 * odd))
     if (shuffled := _matching_bits(envelope)) is not None:
         text = f"{np.count_nonzero(shuffled != tally.source)} of the bits are put in another order"
         attempt("measurement_map", text, (), tally.means(parities, shuffled), _SHUFFLE_COST)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -44,11 +45,12 @@ def _accuracy(title: str, evaluate: Callable[[Settings], accuracy.Scores]) -> Su
     return Suite(title, evaluate, accuracy.tables, plots.reliability_figures)
 
 
-def _separate(title: str, module: str, cases: int) -> Suite:
+def _separate(title: str, module: str, cases: int, *, takes_data: bool = False) -> Suite:
     """A suite in a module with `evaluate(*, cases, seed, workers)` and `tables(result)`."""
 
     def evaluate(settings: Settings) -> Any:
         run = import_module(module).evaluate
+        run = partial(run, data=settings.data) if takes_data else run
         return run(cases=settings.cases or cases, seed=settings.seed, workers=settings.workers)
 
     return Suite(title, evaluate, lambda result: import_module(module).tables(result))
@@ -75,7 +77,7 @@ SUITES = {
     "multi-basis": Suite(
         "The paper's multi-basis variant (simulated)", multi_basis.compare, multi_basis.tables
     ),
-    "wide": _separate("Wide circuits (simulated)", "qverdict.training.wide_evaluation", 120),
+    "wide": _separate("Wide circuits", "qverdict.training.wide_evaluation", 120, takes_data=True),
     "probes": _separate("Follow-up probes (simulated)", "qverdict.training.probes_evaluation", 60),
 }
 _USUAL = ("small", "large", "real", "reference", "bit-order", "paper")
