@@ -20,7 +20,7 @@ from qverdict.training.tasks import Progress, map_tasks
 
 # A false bug sends people looking for nothing, so it needs more confidence than a noise verdict.
 BUG_THRESHOLD = 0.25
-NOISE_THRESHOLD = 0.65
+NOISE_THRESHOLD = 0.6
 
 # Widths and straying, in turn for each pair of a correct and a buggy run.
 _SETTINGS = (
@@ -31,12 +31,20 @@ _SETTINGS = (
     ((3, 8), (0.7, 1.3)),
     ((6, 9), (0.0, 0.6)),
 )
+_PREMISES = (
+    {"fault_evidence": "low", "noise_strain": "low"},
+    {"fault_evidence": "low", "noise_strain": "high"},
+    {"fault_evidence": "moderate", "signal_loss": "low"},
+    {"fault_evidence": "moderate", "signal_loss": "high"},
+    {"fault_evidence": "high", "fault_strain": "low"},
+    {"fault_evidence": "high", "fault_strain": "high"},
+)
 _OPTIONS = FitOptions(
-    rules=4,
+    rules=len(_PREMISES),
     penalty=0.0,
     stop_on="loss",
-    premises=["fault_evidence", "fault_strain", "signal_loss"],
-    signs={"fault_evidence": -1, "fault_over_noise": -1},
+    premises=_PREMISES,
+    signs={"fault_evidence": -1, "fault_over_noise": -1, "fault_gain": -1},
     learning_rate=0.03,
     weight_decay=1e-3,
     epochs=800,
@@ -45,7 +53,7 @@ _OPTIONS = FitOptions(
 
 def train_calibrated(
     *,
-    samples: int = 9000,
+    samples: int = 7200,
     device: Any = None,
     seed: int = 0,
     workers: int | None = None,

@@ -26,8 +26,9 @@ class FitOptions:
         rules: The number of rules.
         penalty: The weight of the loss on indecision. It spoils the calibration of P(noise).
         stop_on: What on the validation samples selects the epoch.
-        premises: The features that rules have premises on: one list for all rules, or one for
-            each. All features if left out.
+        premises: For each rule, the level (`low`, `moderate` or `high`) of a few features. These
+            stay as written, so the rules stay readable. Left out, every rule learns a premise on
+            every feature.
         consequents: The features in the rules' linear outputs; all if left out.
         signs: Features whose slopes must be positive (1, towards noise) or negative (-1).
         learning_rate: Adam's first step size, halved after `plateau` epochs without progress.
@@ -41,7 +42,7 @@ class FitOptions:
     rules: int = 16
     penalty: float = 0.3
     stop_on: Literal["accuracy", "loss"] = "accuracy"
-    premises: Sequence[str] | Sequence[Sequence[str]] | None = None
+    premises: Sequence[Mapping[str, str]] | None = None
     consequents: Sequence[str] | None = None
     signs: Mapping[str, int] = field(default_factory=dict)
     learning_rate: float = 0.005
@@ -179,8 +180,9 @@ class _Network:
 
     def __init__(self, names: list[str], options: FitOptions) -> None:
         self._options, self._size = options, len(names)
-        premises: Any = options.premises or names
-        per_rule = [premises] * options.rules if isinstance(premises[0], str) else premises
+        self._names = names
+        self._fixed: Floats | None = None
+        per_rule = options.premises or [names] * options.rules
         consequents = options.consequents or names
         named = {*consequents, *options.signs, *(name for rule in per_rule for name in rule)}
         if len(per_rule) != options.rules or not named <= set(names):
@@ -194,11 +196,22 @@ class _Network:
         centres = standard[rng.choice(len(standard), rules, replace=len(standard) < rules)]
         widths = rng.uniform(0.5, 1.0, centres.shape)
         outputs = rng.normal(0, 0.1, (rules, self._size + 1))
+        if self._options.premises:
+            low, high = _levels(standard).T
+            places = {"low": low - 0.15, "moderate": (low + high) / 2, "high": high + 0.15}
+            for row, rule in enumerate(self._options.premises):
+                for name, level in rule.items():
+                    column = self._names.index(name)
+                    centres[row, column] = places[level][column]
+            widths[:] = np.maximum((high - low) / 2, 0.5)
+            self._fixed = np.hstack([centres, np.log(widths)])
         return self.constrained(np.hstack([centres, np.log(widths), outputs]))
 
     def constrained(self, parameters: Floats) -> Floats:
         slopes = parameters[:, 2 * self._size : -1]
         slopes[slopes * self._signs < 0] = 0
+        if self._fixed is not None:
+            parameters[:, : 2 * self._size] = self._fixed
         return parameters
 
     def unpack(self, parameters: Any, xp: Any) -> tuple[Any, Any, Any, Any]:

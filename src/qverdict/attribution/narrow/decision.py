@@ -24,8 +24,11 @@ if TYPE_CHECKING:
 MAX_QUBITS = 12
 MAX_AXES = 14  # Qubits, and one more for each mid-circuit measurement or reset.
 _MAX_AMPLITUDES = 2**27  # Stored states: one for each entangling gate.
+_LEAST_ERRORS = 0.3
 _DEAD_SIGNAL = 0.1
-_WEAK_SIGNAL = 0.35
+_WEAK_SIGNAL = 0.3
+_LEAST_GAIN = 0.3  # The share of the misfit that a fault must remove to count as its explanation.
+_MOST_STRAIN = 2.6  # About 37 nats, which very few simulated correct runs exceed.
 # Once the circuit is cleared, only the bugs that come between it and the counts remain.
 _PIPELINE_SHARE = 0.15
 
@@ -44,14 +47,19 @@ class Evidence:
     def too_deep(self) -> bool:
         """Whether noise has left too little signal to show even a large fault."""
         signal, power = self.limits.signal, self.limits.power
-        return not self.vetoed and (
-            signal < _DEAD_SIGNAL or (signal < _WEAK_SIGNAL and power < CLEAR)
-        )
+        weak = signal < _DEAD_SIGNAL or (signal < _WEAK_SIGNAL and power < CLEAR)
+        # A bug can flatten the output too, so the calibration must foresee much of the loss.
+        return weak and not self.vetoed and self.search.observed.errors > _LEAST_ERRORS
+
+    @property
+    def too_few_shots(self) -> bool:
+        """Whether even a large fault would be lost in the shot noise."""
+        return self.search.observed.shots * self.limits.contrast < CLEAR / 2
 
     @property
     def vetoed(self) -> bool:
         """Whether the counts are further from all plausible noise than real runs stray."""
-        return self.features["noise_strain"] > 2.6
+        return self.features["noise_strain"] > _MOST_STRAIN
 
 
 def fits(program: Program) -> bool:
@@ -83,9 +91,14 @@ def decide(evidence: Evidence, model: Anfis, p_noise: float) -> Verdict:
     """
     verdict = model.verdict(p_noise)
     if verdict is Verdict.SOFTWARE_BUG:
-        supported = evidence.search.log_odds > 0
+        supported = evidence.search.log_odds > 0 and evidence.features["fault_gain"] > _LEAST_GAIN
     else:
-        supported = not (evidence.vetoed or evidence.too_deep or evidence.limits.power < CLEAR / 2)
+        supported = not (
+            evidence.vetoed
+            or evidence.limits.signal < _DEAD_SIGNAL
+            or evidence.too_deep
+            or evidence.too_few_shots
+        )
     return verdict if supported else Verdict.UNCERTAIN
 
 
@@ -158,7 +171,7 @@ def _explain(
     if evidence.too_deep:
         summary = "Noise has left too little signal for the counts to tell a bug from none."
         return summary, [too_deep(noisy.budget, limits.signal), *hardware]
-    if limits.power < CLEAR / 2 and not evidence.vetoed:
+    if evidence.too_few_shots:
         return "There are too few shots to tell a bug from none.", [blind, *faults]
     probe = (
         "Run the same circuit on other qubits (`plan_probes` writes it): a bug follows the circuit, "

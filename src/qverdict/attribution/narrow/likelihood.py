@@ -12,7 +12,7 @@ import numpy as np
 from qverdict.arrays import Array, Floats
 
 TAIL = 16.0  # Degrees of freedom of the unexplained misfit.
-FIRM_SHOTS = 40.0  # However large a misfit is, it counts as if this many shots had shown it.
+FIRM_SHOTS = 30.0  # However large a misfit is, it counts as if this many shots had shown it.
 
 
 def _expected_deviance_table() -> tuple[Floats, Floats]:

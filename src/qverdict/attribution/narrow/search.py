@@ -144,7 +144,9 @@ def search(
     floor = min(closest.deviance, closest.shot_noise + np.sqrt(2 * closest.shot_noise))
 
     def cost(each: Fit) -> float:
-        return float(observed.cost(each.deviance, floor)) + each.surprise + each.flexibility
+        # Laplace's estimate, less a rebate for the wide priors, which was set on simulated runs.
+        occam = each.flexibility - each.freedom / 2
+        return float(observed.cost(each.deviance, floor)) + each.surprise + occam
 
     weighed = [replace(each, log_odds=prior + cost(fit) - cost(each.fit)) for each, prior in fitted]
     weighed.sort(key=lambda each: -each.log_odds)

@@ -28,12 +28,14 @@ class Sensitivity:
 
     Attributes:
         signal: The share of such a change that outlasts the fitted noise.
-        power: The chi-squared by which it would stand out from the shot noise.
+        contrast: The chi-squared that one shot of it gives.
+        power: The chi-squared by which it would stand out from the shot noise and the misfit.
         angles: The smallest angle error, in degrees, that would stand out from the envelope: with
             these shots, with `MORE_SHOTS` times as many, and with any number. 180 if none would.
     """
 
     signal: float
+    contrast: float
     power: float
     angles: tuple[float, float, float]
 
@@ -41,20 +43,22 @@ class Sensitivity:
 def sensitivity(found: Search) -> Sensitivity:
     """Measure it for a search's circuit, noise and shots."""
     envelope, fit, observed, runs = found.family.envelope, found.fit, found.observed, found.runs
+    shots = observed.shots / observed.heat(fit.deviance - fit.shot_noise)
     changes = (envelope.responses - envelope.ideal.astype(np.float32)).reshape(-1, len(runs.ideal))
     sizes = np.sqrt(np.einsum("fk,fk->f", changes, changes))
     rows = np.flatnonzero(sizes > max(0.2 * sizes.max(), 1e-3))
     if not len(rows):
         # The output is uniform whatever one Pauli does, so only the noise says what is left.
-        return Sensitivity(float(np.median(fit.damping[1:])), CLEAR, (180.0, 180.0, 180.0))
+        signal = float(np.median(fit.damping[1:]))
+        return Sensitivity(signal, signal**2, shots * signal**2, (180.0, 180.0, 180.0))
     rows = rows[np.argsort(sizes[rows], kind="stable")[:: -(-len(rows) // _SAMPLED)]]
     slopes = parities(overlap(runs.final, runs.kicked[rows // 3, rows % 3]))
     moves = Readout(fit.misreads)(np.stack([slopes, changes[rows]], axis=1) * fit.damping)
     flips, model = moves[:, 1], fit.probabilities
     signal = np.linalg.norm(flips, axis=1) * len(model) ** 0.5 / sizes[rows]
-    contrast = (flips**2 / (model + np.maximum(flips, 0) / 2 + 1e-9)).sum(axis=1)
-    power = observed.shots / observed.temperature * np.median(contrast)
-    return Sensitivity(float(np.median(signal)), float(power), _smallest_angles(found, moves))
+    contrast = float(np.median((flips**2 / (model + np.abs(flips) / 2 + 1e-9)).sum(axis=1)))
+    angles = _smallest_angles(found, moves)
+    return Sensitivity(float(np.median(signal)), contrast, shots * contrast, angles)
 
 
 def _smallest_angles(found: Search, moves: Floats) -> tuple[float, float, float]:
