@@ -240,3 +240,9 @@ def test_malformed_records_are_refused():
         Records.from_counts(2, [{"000": 1}, {}])
     with pytest.raises(InputError, match="one basis for each qubit"):
         hypergraph.decode(Records.from_counts(2, [{0: 1}], bases=[3]))
+
+
+def test_belief_propagation_leaves_no_flipped_region():
+    problem = Problem(12, 6, Preparation("dephasing", 0.25))
+    scores = accuracy.run_trials(LEARNERS["belief-propagation"], problem, [2**17], 150, 0)
+    assert scores[..., 0].min() > 0.98

@@ -32,6 +32,9 @@ _REACH = 4
 _LAW_ERROR = 0.1
 # Low thresholds drown in sampling noise. A curve is continued at most this far below its lowest.
 _CONTINUED = 0.2
+_LONGEST_DROP = 1.0
+# A learner that fell short in simulation is guessed to need this many bits more than it was given.
+_SHORTFALL = 2.0
 
 FitsPath = str | os.PathLike[str] | None
 
@@ -265,7 +268,9 @@ def _measured(series: Series, level: float, qubits: int) -> _Cost:
     known = [p for p in points if p.status == "ok" or (p.status == "left_censored" and not p.log2)]
     if not known or not known[0].threshold - _CONTINUED <= level <= known[-1].threshold:
         doubt = f"no simulation at {qubits} qubits crosses accuracy {level:.3g}"
-        return _Cost(max(point.log2 for point in points) - law, 0, True, doubt)
+        fell_short = not known or level > known[-1].threshold
+        guess = max(p.log2 for p in points) + _SHORTFALL if fell_short else known[0].log2
+        return _Cost(guess - law, 0, True, doubt)
     thresholds, log2 = [p.threshold for p in known], [p.log2 for p in known]
     error = math.hypot(np.interp(level, thresholds, [p.sigma for p in known]), GRID_ERROR)
     value = float(np.interp(level, thresholds, log2))
@@ -292,5 +297,5 @@ def _extrapolated(series: Series, level: float, qubits: int) -> _Cost:
 
 def _continued(cost: _Cost, gap: float, rise: float) -> _Cost:
     """A cost moved `gap` lower in accuracy along its first `rise`, with the move as added error."""
-    drop = max(gap, 0) * max(rise, 0) / _CONTINUED
+    drop = min(max(gap, 0) * max(rise, 0) / _CONTINUED, _LONGEST_DROP)
     return cost._replace(log2=cost.log2 - drop, error=math.hypot(cost.error, drop))

@@ -19,6 +19,7 @@ from qverdict.arrays import Floats, Ints
 # No edge is certain, so that real records, which always hold some contradiction, stay decodable.
 _SUREST = 0.998
 _SWEEPS = 60
+_REPAIRS = 3
 
 
 def trial(
@@ -37,8 +38,33 @@ def decode(records: Records, preparation: Preparation) -> Floats:
     weights = np.bitwise_count(np.arange(records.counts.shape[1] // 2))
     strength = np.arctanh(np.minimum(visibility, _SUREST))
     couplings = _couplings(records.counts, strength, spread, weights)
-    odds = np.ones(records.counts.shape[1])
-    odds[_anchor(couplings)] = 1e3
+    beliefs = _propagate(couplings, _anchored(couplings))
+    agreement = _agreement(beliefs, couplings)
+    # With many copies, an early wrong edge can flip a whole region. The wall around it costs each
+    # position only a few of its edges, so messages never remove it, but diffusion does.
+    for _ in range(_REPAIRS):
+        if beliefs @ beliefs < len(beliefs) / 2 or agreement.min() > 0.95 * np.median(agreement):
+            break
+        smooth = _diffuse(beliefs.astype(np.float32), couplings, 16)
+        repaired = _propagate(couplings, np.exp(0.1 * np.sign(smooth), dtype=float))
+        if (improved := _agreement(repaired, couplings)).sum() <= agreement.sum():
+            break
+        beliefs, agreement = repaired, improved
+    return beliefs
+
+
+def _anchored(couplings: Floats) -> Floats:
+    """Even odds, except at the position with the most evidence around it.
+
+    Fixing its sign breaks the symmetry between `f` and its complement at one place only. A random
+    start breaks it at many, and leaves regions that disagree.
+    """
+    odds = np.ones(2 * couplings.shape[1])
+    odds[_diffuse(odds.astype(np.float32), couplings**2, 2).argmax()] = 1e3
+    return odds
+
+
+def _propagate(couplings: Floats, odds: Floats) -> Floats:
     to_low, to_high = np.ones_like(couplings), np.ones_like(couplings)
     beliefs = np.zeros_like(odds)
     for _ in range(0, _SWEEPS, 4):
@@ -47,18 +73,21 @@ def decode(records: Records, preparation: Preparation) -> Floats:
         change = beliefs - before
         if change @ change <= 1e-4 * (beliefs @ beliefs):
             break
-    return _align_halves(beliefs, couplings)
-
-
-def _align_halves(beliefs: Floats, couplings: Floats) -> Floats:
-    """Flip half of the hypercube wherever the edges across it disagree with the beliefs.
-
-    Such a wall costs each vertex only one edge in `n`, so messages do not remove it.
-    """
+    # The commonest wall cuts the hypercube in half, and is undone by flipping one side.
     for row in couplings:
         zero, one = beliefs[0::2], beliefs[1::2]
         beliefs = np.concatenate([zero, one if row @ (zero * one) >= 0 else -one])
     return beliefs
+
+
+def _agreement(beliefs: Floats, couplings: Floats) -> Floats:
+    """For each direction, the net share of its evidence that the beliefs' signs satisfy."""
+    signs, shares = np.sign(beliefs).astype(np.float32), []
+    for row in couplings:
+        zero, one = signs[0::2], signs[1::2]
+        shares.append(row @ (zero * one) / max(np.abs(row).sum(), 1e-9))
+        signs = np.concatenate([zero, one])
+    return np.array(shares)
 
 
 def edge_visibility(qubits: int, preparation: Preparation) -> tuple[Floats, Floats]:
@@ -100,23 +129,19 @@ def _couplings(counts: Ints, strength: Floats, spread: Floats, weights: Ints) ->
 
 
 @njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
-def _anchor(couplings: Floats) -> int:
-    """The position with the most evidence around it.
-
-    Fixing its sign breaks the symmetry between `f` and its complement at one place only. A random
-    start breaks it at many, and leaves regions that disagree.
-    """
-    half = couplings.shape[1]
-    reach, spare = np.ones(2 * half, np.float32), np.empty(2 * half, np.float32)
-    for _ in range(2):
+def _diffuse(values: Floats, couplings: Floats, sweeps: int) -> Floats:
+    """Let each position add its neighbours' values times their couplings; the scale is arbitrary."""
+    half, spare = couplings.shape[1], np.empty_like(values)
+    for _ in range(sweeps):
         for row in couplings:
             low, high = spare[:half], spare[half:]
             for edge in range(half):
-                zero, one, passed = reach[2 * edge], reach[2 * edge + 1], row[edge] * row[edge]
-                low[edge] = zero + passed * one
-                high[edge] = one + passed * zero
-            reach, spare = spare, reach
-    return int(reach.argmax())
+                zero, one = values[2 * edge], values[2 * edge + 1]
+                low[edge] = zero + row[edge] * one
+                high[edge] = one + row[edge] * zero
+            values, spare = spare, values
+        values /= np.abs(values).max()
+    return values
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
