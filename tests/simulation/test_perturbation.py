@@ -69,3 +69,12 @@ def test_deferred_measurements_keep_the_output(seed):
     program = lower(circuit)
     ideal = Perturbations(defer(program, None, 14)).ideal
     assert ideal == pytest.approx(ideal_probabilities(program), abs=1e-5)
+
+
+def test_gates_after_the_last_measurements_need_no_records():
+    circuit = random_circuit(4, 4, 2, measure=True, seed=2)
+    circuit.compose(random_circuit(4, 3, 2, seed=3), inplace=True)
+    program = lower(circuit)
+    deferred = defer(program, None, 14)
+    assert deferred.width == 4
+    assert Perturbations(deferred).ideal == pytest.approx(ideal_probabilities(program), abs=1e-5)

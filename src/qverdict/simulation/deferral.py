@@ -72,6 +72,9 @@ def controlled(matrix: Array, holds: Array | None, otherwise: Array | None = Non
 
 def defer(program: Program, noise: Sequence[OpNoise] | None, limit: int) -> Deferred | None:
     """The program's unitary form, or `None` if that takes more than `limit` axes."""
+    if program.dynamic and len(kept := _before_the_end(program)) < len(program.ops):
+        program = replace(program, ops=tuple(program.ops[position] for position in kept))
+        noise = noise and [noise[position] for position in kept]
     width = program.width
     records: dict[int, int] = {}
     fresh_copy: dict[int, int] = {}  # A record that still equals the qubit it was read from.
@@ -123,6 +126,24 @@ def defer(program: Program, noise: Sequence[OpNoise] | None, limit: int) -> Defe
         for position, bit in zip(program.readouts, program.outputs, strict=True)
     )
     return Deferred(tuple(gates), program.width, width, outputs) if width <= limit else None
+
+
+def _before_the_end(program: Program) -> list[int]:
+    """The positions of all operations but the gates and resets that trail the last measurements."""
+    measured: set[int] = set()
+    after_one = []
+    for op in program.ops:
+        after_one.append(not measured.isdisjoint(op.qubits))
+        if op.name == "measure" or (after_one[-1] and op.matrix is not None):
+            measured.update(op.qubits)
+    needed: set[int] = set()
+    kept = []
+    for position in range(len(program.ops) - 1, -1, -1):
+        op = program.ops[position]
+        if op.clbit is not None or not after_one[position] or not needed.isdisjoint(op.qubits):
+            kept.append(position)
+            needed.update(() if op.name in ("barrier", "delay") else op.qubits)
+    return kept[::-1]
 
 
 def _adding(source: int, target: int, width: int) -> Array:

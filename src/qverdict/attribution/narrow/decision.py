@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 MAX_QUBITS = 12
 MAX_AXES = 14  # Qubits, and one more for each mid-circuit measurement or reset.
 _MAX_AMPLITUDES = 2**27  # Stored states: one for each entangling gate.
+# No calibration covers mid-circuit measurement or feed-forward, so there a fault needs 20 to 1.
+_DYNAMIC_LOG_ODDS = 3.0
 _LEAST_ERRORS = 0.3
+_PLAIN_STRAIN = 1.5  # About 10 nats: below it, a fit counts as good.
 _DEAD_SIGNAL = 0.1
 _WEAK_SIGNAL = 0.3
 _LEAST_GAIN = 0.3  # The share of the misfit that a fault must remove to count as its explanation.
@@ -55,6 +58,13 @@ class Evidence:
     def too_few_shots(self) -> bool:
         """Whether even a large fault would be lost in the shot noise."""
         return self.search.observed.shots * self.limits.contrast < CLEAR / 2
+
+    @property
+    def explained(self) -> bool:
+        """Whether some fault is likelier than noise alone, and removes much of the misfit."""
+        circuit = self.search.runs.circuit
+        least = _DYNAMIC_LOG_ODDS if circuit.width > circuit.qubits else 0
+        return self.search.log_odds > least and self.features["fault_gain"] > _LEAST_GAIN
 
     @property
     def vetoed(self) -> bool:
@@ -91,7 +101,7 @@ def decide(evidence: Evidence, model: Anfis, p_noise: float) -> Verdict:
     """
     verdict = model.verdict(p_noise)
     if verdict is Verdict.SOFTWARE_BUG:
-        supported = evidence.search.log_odds > 0 and evidence.features["fault_gain"] > _LEAST_GAIN
+        supported = evidence.explained
     else:
         supported = not (
             evidence.vetoed
@@ -167,7 +177,7 @@ def _explain(
         )
         return summary, [*hardware, blind]
 
-    faults = words.fault_findings(found, program, certain=False) if found.log_odds > -2 else []
+    faults = words.fault_findings(found, program, certain=False) if found.log_odds > -5 else []
     if evidence.too_deep:
         summary = "Noise has left too little signal for the counts to tell a bug from none."
         return summary, [too_deep(noisy.budget, limits.signal), *hardware]
@@ -177,9 +187,12 @@ def _explain(
         "Run the same circuit on other qubits (`plan_probes` writes it): a bug follows the circuit, "
         "and a hardware fault stays with the qubit."
     )
-    if faults and found.log_odds > -1:
+    if not evidence.vetoed and faults and evidence.features["fault_strain"] < _PLAIN_STRAIN:
         summary = f"A software fault and unusual noise fit the counts about equally well. {probe}"
         return summary, [*faults[:2], *hardware, *faults[2:], blind]
+    if evidence.features["noise_strain"] < _PLAIN_STRAIN:
+        summary = f"Noise fits the counts, but so would a fault that noise partly hides. {probe}"
+        return summary, [*hardware, blind, *faults]
     message = (
         f"Neither plausible noise nor any single fault that was tried fits the counts. {probe}"
     )
