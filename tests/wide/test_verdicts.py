@@ -109,7 +109,7 @@ def test_a_gate_too_many_or_too_few_is_located(edit, qubit, handed_the_mutant):
 def test_a_missing_gate_is_named_by_its_instruction():
     (first, *_) = judge(ghz(), flipped(ideal_shots(edited(ghz(), 17)))).findings
     assert first.instruction == 17
-    assert "the cx on qubits 16 and 17 (instruction 17) is missing" in first.message
+    assert "the CX on qubits 16 and 17 (instruction 17) is missing" in first.message
 
 
 @pytest.mark.parametrize("circuit", [ghz(), basis_state()])
@@ -262,6 +262,17 @@ def test_uniform_counts_are_too_deep_or_unexplained_but_never_a_bug():
         deep.cx(range(0, 30, 2), range(1, 30, 2))
         deep.cx(range(1, 30, 2), range(0, 30, 2))
     assert kinds(judge(deep.measure_all(inplace=False), bits)) == ["too_deep"]
+
+
+def test_a_phase_gathered_during_a_long_wait_is_no_bug():
+    circuit = QuantumCircuit(20)
+    circuit.h(4)
+    circuit.delay(30, 4, unit="us")
+    circuit.h(4)
+    circuit.measure_all()
+    bits = np.zeros((4000, 20), np.uint8)
+    bits[:, 4] = flipped(bits[:, 4], 0.85)
+    assert judge(circuit, flipped(bits, 0.01), device="ibm_fez").verdict != BUG
 
 
 def test_a_handful_of_shots_clears_nothing():

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qverdict.arrays import Complexes
+from qverdict.attribution.narrow.faults import is_standard, standard_matrix
 from qverdict.simulation.program import Op
 from qverdict.simulation.tensors import embed
-from qverdict.simulation.wide.network import IDENTITY, RECORD, SWAP, Network
+from qverdict.simulation.wide.network import RECORD, SWAP, Network
 
 _FIXED = {1: ("x", "y", "z", "h", "s", "sdg", "sx", "t"), 2: ("cx", "cz", "cy", "swap")}
 _ROTATIONS = {1: ("rx", "ry", "rz"), 2: ("rzz", "rxx", "cp", "crz", "cry")}
@@ -47,33 +48,20 @@ class Trial(NamedTuple):
 
 
 @cache
-def _standard() -> dict[str, Any]:
-    from qiskit.circuit.library import get_standard_gate_name_mapping
-
-    return dict(get_standard_gate_name_mapping())
-
-
-@cache
 def _fixed_gate(name: str, *angles: float) -> Complexes:
-    return gate_matrix(name, angles)
-
-
-def gate_matrix(name: str, angles: Sequence[float]) -> Complexes:
-    """The matrix of one of Qiskit's standard gates."""
-    matrix: Complexes = _standard()[name].base_class(*angles).to_matrix()
-    return matrix
+    return standard_matrix(name, angles)
 
 
 def has_angles(op: Op) -> bool:
     """Whether an operation is a standard gate whose angles can be changed."""
-    known = _standard().get(op.name) if op.matrix is not None and op.params else None
-    return known is not None and len(known.params) == len(op.params)
+    return bool(op.params) and is_standard(op)
 
 
 class Editor:
     """Lists the edits near a place in a network."""
 
     def __init__(self, network: Network) -> None:
+        self._network = network
         self._steps, self._ops = network.steps, network.program.ops
         self._on_qubit: list[list[int]] = [[] for _ in range(network.program.width)]
         for index in network.segments:
@@ -173,14 +161,14 @@ class Editor:
             return
         for name in _ROTATIONS.get(size, ()):
             edit = Edit("replaced", position, op.qubits, _OTHER_GATE, name)
-            yield edit, undo @ gate_matrix(name, op.params[:1])
+            yield edit, undo @ standard_matrix(name, op.params[:1])
         for which, angle in enumerate(op.params):
             options = [(angle * factor, _OTHER_GATE) for factor in (-1, 0.5, 2)]
             options += [(angle + turn, _FREE_ANGLE) for turn in _turns(angles)]
             for value, cost in options:
                 params = (*op.params[:which], value, *op.params[which + 1 :])
                 edit = Edit("angle", position, op.qubits, cost, params)
-                yield edit, undo @ gate_matrix(op.name, params)
+                yield edit, undo @ standard_matrix(op.name, params)
 
     @staticmethod
     def _couplings(position: int, on: tuple[int, ...], cost: float) -> list[tuple[Edit, Complexes]]:
@@ -200,19 +188,12 @@ class Editor:
         """Carry each matrix through the gates that remain in its segments."""
         positions = dict.fromkeys(edit.position for edit, _ in found)
         rests = {
-            position: reduce(np.kron, [self._rest(s, position) for s in reversed(segments)])
+            position: reduce(np.kron, [self._network.rest(s, position) for s in reversed(segments)])
             for position in positions
         }
         rest = np.array([rests[edit.position] for edit, _ in found])
         gates = rest @ np.array([matrix for _, matrix in found]) @ rest.conj().transpose(0, 2, 1)
         return Trial(segments, [edit for edit, _ in found], gates)
-
-    def _rest(self, segment: int, position: int) -> Complexes:
-        product = IDENTITY
-        for later in self._steps[segment].ops:
-            if later >= position and (matrix := self._ops[later].matrix) is not None:
-                product = matrix @ product
-        return product
 
 
 @cache

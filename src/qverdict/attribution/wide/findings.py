@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qverdict.attribution.narrow.faults import listed, name_op
 from qverdict.attribution.wide.edits import Edit
 from qverdict.attribution.wide.envelope import Envelope
 from qverdict.attribution.wide.explanations import Explanation
@@ -90,20 +91,18 @@ def why_not_noise(envelope: Envelope) -> str:
 
 
 def describe_edit(edit: Edit, program: Program) -> str:
-    """An edit as a clause, such as `the cx on qubits 3 and 4 (instruction 17) is missing`."""
+    """An edit as a clause, such as `the CX on qubits 3 and 4 (instruction 17) is missing`."""
     op = program.ops[min(edit.position, len(program.ops) - 1)]
     if edit.kind == "extra":
         on = _listed([program.qubits[qubit] for qubit in edit.qubits])
-        return f"an extra {edit.detail} acts on {on} before instruction {op.source}"
-    on = _listed([program.qubits[qubit] for qubit in op.qubits])
-    gate = f"the {op.name} on {on} (instruction {op.source})"
+        return f"an extra {edit.detail.upper()} acts on {on} before instruction {op.source}"
+    gate = name_op(program, op)
     if edit.kind == "angle":
-        new, old = (", ".join(f"{a:.2f}" for a in each) for each in (edit.detail, op.params))
-        return f"{gate} turns by about {new} instead of {old}"
+        return f"{gate} turns by about {', '.join(f'{a:.2f}' for a in edit.detail)} instead"
     if edit.kind == "moved":
         return f"{gate} acts on {_listed([program.qubits[q] for q in edit.detail])} instead"
     if edit.kind == "replaced":
-        return f"{gate} is replaced by {edit.detail}"
+        return f"{gate} is replaced by {edit.detail.upper()}"
     return f"{gate} {'is missing' if edit.kind == 'missing' else 'has its qubits exchanged'}"
 
 
@@ -173,5 +172,4 @@ def comparison(envelope: Envelope) -> Comparison:
 
 
 def _listed(qubits: Sequence[int]) -> str:
-    *first, last = map(str, qubits)
-    return f"qubits {', '.join(first)} and {last}" if first else f"qubit {last}"
+    return f"qubit{'s' if len(qubits) > 1 else ''} {listed(list(map(str, qubits)))}"

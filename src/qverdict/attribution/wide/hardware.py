@@ -102,7 +102,8 @@ class Hardware:
                 option
                 for kind, qubits, profile in self._likely(envelope)
                 for option in self._options(envelope, kind, qubits, profile)
-                if option[1][:2] not in [part[:2] for part in parts]
+                # Two moderate faults of one qubit must not stand in for a rare total one.
+                if qubits not in [part.qubits for part in parts]
             ]
             gain, part, rows, shrink, shift = max(options, key=lambda o: o[0], default=_NOTHING)
             if gain <= 0:

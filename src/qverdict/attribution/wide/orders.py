@@ -10,7 +10,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qverdict.arrays import Floats, Ints
-from qverdict.attribution.wide.edits import gate_matrix, has_angles
+from qverdict.attribution.narrow.faults import standard_matrix
+from qverdict.attribution.wide.edits import has_angles
 from qverdict.attribution.wide.envelope import Envelope
 from qverdict.attribution.wide.explanations import SEARCH_SECONDS, Explanation
 from qverdict.attribution.wide.hardware import DEVIANT, size_penalty
@@ -142,7 +143,7 @@ def parameter_orders(envelope: Envelope) -> Iterator[Explanation]:
             continue
         new, ops = dict(zip(values, bound, strict=True)), list(program.ops)
         for position, value in free.items():
-            matrix = gate_matrix(ops[position].name, [new[value]])
+            matrix = standard_matrix(ops[position].name, (new[value],))
             ops[position] = ops[position]._replace(matrix=matrix)
         network = build_network(Program(tuple(ops), program.qubits, program.outputs))
         ideal = choose_predictor(network).values(evidence.strings)[0]

@@ -7,6 +7,7 @@ of a run of one-qubit gates, perhaps of none) alternate with *joints* (gates on 
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -71,6 +72,7 @@ class Network:
     qubit_wires: tuple[int | None, ...]
     meets: dict[int, tuple[int, ...]]
     writes: dict[int, int]
+    _tails: dict[int, list[Complexes]] = field(default_factory=dict, repr=False)
 
     @property
     def width(self) -> int:
@@ -93,6 +95,20 @@ class Network:
         strings = np.zeros((len(parities), self.width), np.uint8)
         strings[:, list(self.output_wires)] = 3 * to_rows(parities, len(self.clbits))
         return strings
+
+    def rest(self, segment: int, position: int) -> Complexes:
+        """The product of a segment's gates from a position in the program onwards."""
+        run = self.steps[segment].ops
+        if not run or position <= run[0]:
+            return self.steps[segment].matrix
+        if segment not in self._tails:
+            tails = [IDENTITY]
+            for later in reversed(run):
+                matrix = self.program.ops[later].matrix
+                assert matrix is not None
+                tails.append(tails[-1] @ matrix)
+            self._tails[segment] = tails[::-1]
+        return self._tails[segment][bisect_left(run, position)]
 
     def past(self, segments: Sequence[int]) -> list[int]:
         """The steps that can influence the given segments, these included, in order."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qverdict.arrays import Array, Bits, Floats
+from qverdict.arrays import Array, Bits, Complexes, Floats
 from qverdict.simulation.noise import NoisyProgram
 from qverdict.simulation.wide.clifford import Action, action
 from qverdict.simulation.wide.network import RECORD, Network
@@ -108,21 +108,23 @@ class NoiseMap:
         steps, ops = network.steps, network.program.ops
         self._width = network.program.width
         self._qubit = np.array([step.qubit for step in steps])
-        # Rows: depolarizing, seconds before the segment's gates, seconds after, misreading, reads.
-        table = [[0.0] * len(steps) for _ in range(5)]
+        # Rows: depolarizing, misreading and whether there is a reading.
+        table = [[0.0] * len(steps) for _ in range(3)]
+        # Seconds in all, and those spent along Z if the segment ends in X, Y or Z.
+        self._waiting, self._working = np.zeros((2, len(steps), 4), np.float32)
         self._reader = self._qubit.copy()
         for position, segments in network.meets.items():
             op, noise = ops[position], noisy.noise[position]
             for segment, wait in zip(segments, noise.waits, strict=True):
-                run = steps[segment].ops
-                table[2 if run and run[0] < position else 1][segment] += wait
+                if wait:
+                    self._waiting[segment] += wait * _along_z(network.rest(segment, position))
             if position in network.writes:
                 written, cal = network.writes[position], noisy.qubits[op.qubits[0]]
                 if op.name == "reset":
                     table[0][written] += _rate(noise.depolarizing)
                 else:
-                    table[3][written] += _rate(cal.p1_given_0 + cal.p0_given_1)
-                    table[4][written], self._reader[written] = 1.0, op.qubits[0]
+                    table[1][written] += _rate(cal.p1_given_0 + cal.p0_given_1)
+                    table[2][written], self._reader[written] = 1.0, op.qubits[0]
             elif len(segments) == 1 and (noise.duration or noise.depolarizing):
                 cal = noisy.qubits[op.qubits[0]]
                 decay = noise.duration * (1 / cal.t1 + 2 / cal.t2) / 3
@@ -132,15 +134,15 @@ class NoiseMap:
             for index, step in enumerate(steps)
             if step.inputs and step.ops and len(ops[step.ops[0]].qubits) == len(step.wires)
         ]
-        busy = np.zeros(len(steps))
         pairs: dict[tuple[int, int], int] = {}
         pair_of, rates = [], []
         for index in joints:
             qubits, noise = ops[steps[index].ops[0]].qubits, noisy.noise[steps[index].ops[0]]
-            busy[index + 1 : index + 1 + len(qubits)] = noise.duration
+            for segment in range(index + 1, index + 1 + len(qubits)):
+                self._working[segment] = noise.duration * _along_z(steps[segment].matrix)
             pair_of.append(pairs.setdefault((min(qubits), max(qubits)), len(pairs)))
             rates.append(_rate(noise.depolarizing))
-        self._table, self._busy = np.array(table), busy
+        self._table = np.array(table, np.float32)
         self._joints, self._pairs = np.array(joints, int), tuple(pairs)
         self._sizes = np.array([len(steps[index].wires) for index in joints], int)
         self._pair_of, self._rates = np.array(pair_of, int), np.array(rates)
@@ -163,17 +165,21 @@ class NoiseMap:
         )
 
     def _sum(self, before: Bits, after: Bits) -> tuple[Array, ...]:
-        depolarizing, early, late, misread, reads = self._table.astype(np.float32)
-        t1, t2, busy = (v.astype(np.float32) for v in (self._per_t1, self._per_t2, self._busy))
-        present, z_before, z_after = share(after != 0), share(before == 3), share(after == 3)
-        flat_before, flat_after = present - z_before, present - z_after
-        at = self._joints
+        depolarizing, misread, reads = self._table
+        t1, t2 = self._per_t1.astype(np.float32), self._per_t2.astype(np.float32)
+        ends = [share(after == pauli) for pauli in (1, 2, 3)]
+        present, at = ends[0] + ends[1] + ends[2], self._joints
         passing = share((before[at + 1] | before[at + 2] | before[at + self._sizes]) != 0)
-        waiting = (early * t1) @ z_before + (late * t1) @ z_after
-        working = (busy * t1) @ z_before
-        gates = depolarizing @ present + self._rates @ passing + (busy * t2) @ flat_before + working
-        idling = waiting + (early * t2) @ flat_before + (late * t2) @ flat_after
-        seconds = (early + busy)[:, None] * flat_before + late[:, None] * flat_after
+
+        def decay(seconds: Floats) -> tuple[Floats, Floats, Floats]:
+            upright = sum(seconds[:, [pauli]] * ends[pauli - 1] for pauli in (1, 2, 3))
+            flat = np.maximum(seconds[:, :1] * present - upright, 0)
+            return t1 @ upright, t2 @ flat, flat
+
+        waiting, dephasing, seconds = decay(self._waiting)
+        working, blurring, more_seconds = decay(self._working)
+        gates = depolarizing @ present + self._rates @ passing + working + blurring
+        idling, seconds = waiting + dephasing, seconds + more_seconds
         return (
             gates,
             idling,
@@ -190,6 +196,13 @@ def share(flags: Array) -> Floats:
     """The share of paths, along the last axis, on which something holds."""
     result: Floats = np.einsum("...p->...", flags.view(np.uint8)) / np.float32(flags.shape[-1])
     return result
+
+
+def _along_z(rest: Complexes) -> Floats:
+    """1, then the share of X, Y and Z that lies along Z before the given gate."""
+    shares: Floats = action(rest).transfer[:, 3] ** 2
+    shares[0] = 1
+    return shares
 
 
 def _rate(loss: float) -> float:
