@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qverdict.arrays import Bits, Complexes, Floats
-from qverdict.attribution.wide.edits import Edit, Editor, Trial, gate_matrix, has_angles
+from qverdict.attribution.narrow.faults import standard_matrix
+from qverdict.attribution.wide.edits import Edit, Editor, Trial, has_angles
 from qverdict.devices.channels import PAULIS
 from qverdict.simulation.density import noisy_expectations
 from qverdict.simulation.noise import NoisyProgram
@@ -28,7 +29,7 @@ _MOST_PLACES = 200
 _SMALL_TURNS = tuple(math.radians(d * sign) for d in (3.5, 5, 7, 10) for sign in (1, -1))
 _SMALL_COST = 9.5
 # The rotations that turn X and Y measurements into Z ones.
-TO_Z = {1: gate_matrix("h", ()), 2: gate_matrix("h", ()) @ gate_matrix("sdg", ())}
+TO_Z = {1: standard_matrix("h", ()), 2: standard_matrix("h", ()) @ standard_matrix("sdg", ())}
 _UNITS = PAULIS * np.array([1, -1j, -1j, -1j])[:, None, None]
 
 
@@ -52,7 +53,7 @@ class _FineEditor(Editor):
                 for turn in _SMALL_TURNS:
                     params = tuple(a + turn * (k == which) for k, a in enumerate(op.params))
                     edit = Edit("angle", position, op.qubits, _SMALL_COST, params)
-                    found.append((edit, op.matrix.conj().T @ gate_matrix(op.name, params)))
+                    found.append((edit, op.matrix.conj().T @ standard_matrix(op.name, params)))
         if not step.inputs:
             end, on = min(step.closed, len(self._ops)), (step.qubit,)
             found += [
@@ -66,7 +67,7 @@ class _FineEditor(Editor):
 @cache
 def _small_rotations() -> list[tuple[str, Complexes]]:
     return [
-        (f"{name}({turn:.2f})", gate_matrix(name, (turn,)))
+        (f"{name}({turn:.2f})", standard_matrix(name, (turn,)))
         for name in ("rx", "ry", "rz")
         for turn in _SMALL_TURNS
     ]
