@@ -44,8 +44,8 @@ def aer_density_matrix(noisy):
             cal = noisy.qubits[qubit]
             circuit.append(thermal_relaxation_error(cal.t1, cal.t2, seconds), [qubit])
 
-    for op, noise in zip(noisy.program.ops, noisy.noise):
-        for qubit, wait in zip(op.qubits, noise.waits):
+    for op, noise in zip(noisy.program.ops, noisy.noise, strict=True):
+        for qubit, wait in zip(op.qubits, noise.waits, strict=True):
             relax(qubit, wait)
         if op.matrix is not None:
             circuit.unitary(op.matrix, op.qubits)

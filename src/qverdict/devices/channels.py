@@ -25,7 +25,7 @@ def pauli_basis(width: int) -> Complexes:
 
 
 def transfer_matrix(unitary: Complexes) -> Floats:
-    """The Pauli transfer matrix of a gate, or of a stack: `R[i, j] = Tr(P_i U P_j U^dagger) / d`."""
+    """The Pauli transfer matrix of a gate or a stack: `R[i, j] = Tr(P_i U P_j U^dagger) / d`."""
     size = unitary.shape[-1]
     basis = pauli_basis(size.bit_length() - 1).reshape(size**2, -1)
     doubled = unitary[..., :, None, :, None] * unitary.conj()[..., None, :, None, :]

@@ -39,7 +39,7 @@ class Qubit:
 
 @dataclass(frozen=True)
 class Coupler:
-    """One two-qubit gate's calibration: average infidelity, seconds, and `suspect` as on `Qubit`."""
+    """A two-qubit gate's calibration: average infidelity, seconds, and `suspect` as on `Qubit`."""
 
     error: float
     time: float

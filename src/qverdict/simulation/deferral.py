@@ -1,4 +1,4 @@
-"""A noisy program as a list of unitaries, with mid-circuit measurements deferred onto extra axes."""
+"""A noisy program as unitaries, with mid-circuit measurements deferred onto extra axes."""
 
 from __future__ import annotations
 
@@ -100,7 +100,8 @@ def defer(program: Program, noise: Sequence[OpNoise] | None, limit: int) -> Defe
         copy = fresh_copy.get(op.qubits[0]) if op.qubits else None
         for qubit in op.qubits:
             fresh_copy.pop(qubit, None)
-        matrix, axes, otherwise = op.matrix, op.qubits, None
+        matrix: Array | None = op.matrix
+        axes, otherwise = op.qubits, None
         if op.name == "reset" and copy is not None and copy not in controls:
             matrix, axes = _adding(1, 0, 2), (*axes, copy)
         elif matrix is None:
@@ -148,4 +149,4 @@ def _before_the_end(program: Program) -> list[int]:
 
 def _adding(source: int, target: int, width: int) -> Array:
     index = np.arange(2**width)
-    return np.eye(2**width)[index ^ (index >> source & 1) << target]
+    return np.asarray(np.eye(2**width)[index ^ (index >> source & 1) << target])

@@ -151,12 +151,12 @@ class _Network:
                 matrix = matrix.dot(_on_digit(self._pending[qubit], place, len(op.qubits)))
                 self._pending[qubit] = _IDENTITY
         previous = self._latest.get(op.qubits[0])
-        if previous and self._is_pair(previous) and len(op.qubits) == 2:
-            if self._latest.get(op.qubits[1]) is previous:
-                aligned = matrix if previous.wires == op.qubits else matrix[_SWAPPED][:, _SWAPPED]
-                previous.matrix = aligned.dot(previous.matrix)
-                return
-        self._append(Step(matrix, op.qubits))
+        repeated = len(op.qubits) == 2 and self._latest.get(op.qubits[1]) is previous
+        if previous and repeated and self._is_pair(previous):
+            aligned = matrix if previous.wires == op.qubits else matrix[_SWAPPED][:, _SWAPPED]
+            previous.matrix = aligned.dot(previous.matrix)
+        else:
+            self._append(Step(matrix, op.qubits))
 
     def _add_classical(self, op: Op, matrix: Array) -> None:
         width = self._program.width

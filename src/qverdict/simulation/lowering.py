@@ -137,7 +137,7 @@ class _Walker:
         start = len(self.ops)
         self.walk(_definition(operation), on, bits, at, conditions, depth)
         parts = self.ops[start:]
-        # A vendor's native gate arrives as a definition. It is one pulse, and one place for a fault.
+        # A vendor's native gate arrives as a definition. It is one pulse, and one place to fail.
         native = len(on) == 1 or (len(on) == 2 and _looks_native(operation.name, parts))
         if native and isinstance(operation, Gate) and all(p.matrix is not None for p in parts):
             params = tuple(float(p) for p in operation.params if isinstance(p, int | float))

@@ -23,6 +23,7 @@ from qverdict.simulation.statevector import absorb_singles
 from qverdict.simulation.tensors import apply, embed, fuse, gather_index
 
 _IDENTITY = np.eye(2, dtype=complex)
+_MOST_SITES = 4000
 _CHUNK = 2**16  # Amplitudes worked on at once, so that they stay in the processor's cache.
 _SITE_WORK = 3e8  # Amplitude updates for all sites; past this only every few sites are propagated.
 
@@ -76,7 +77,8 @@ class Perturbations:
             self._states[cut] = state = apply(step.matrix, step.wires, state)
 
         self._blocks = []
-        for axes, members in fuse([step.wires for step in self._steps], 6 if width <= 6 else 4):
+        limit = 6 if width <= 6 and len(self._steps) < 4000 else 4
+        for axes, members in fuse([step.wires for step in self._steps], limit):
             tails = []
             tail = np.eye(2 ** len(axes), dtype=np.complex64)
             for member in reversed(members):
@@ -94,8 +96,10 @@ class Perturbations:
 
     @cached_property
     def stand_ins(self) -> tuple[Array, Array]:
-        """The sites that are propagated, and for every site the position of its nearest among them."""
-        stride = int(np.ceil(3 * len(self.site_axis) * self.row_cost / _SITE_WORK))
+        """The sites that are propagated, and each site's nearest among them, by position."""
+        stride = int(
+            np.ceil(len(self.site_axis) / min(_SITE_WORK / 3 / self.row_cost, _MOST_SITES))
+        )
         sites = np.arange(len(self.site_axis))
         if stride <= 1:
             return sites, sites
@@ -173,21 +177,22 @@ class Perturbations:
         for row, edits in enumerate(faults):
             for edit in edits:
                 by_cut.setdefault(cuts[edit.after + 1], {}).setdefault(row, []).append(edit)
-        states, end = self._states[[start] * len(faults)], max(by_cut)
+        states: Array = self._states[[start] * len(faults)]
+        end = max(by_cut)
         for cut in range(start, end + 1):
             self._edit(states, by_cut.get(cut, {}))
             if cut < end:
                 step = self._steps[cut]
                 index = gather_index(step.wires, self.circuit.width).ravel()
                 moved = states.take(index, axis=1).reshape(-1, len(step.matrix))
-                moved = (moved @ step.matrix.T.astype(np.complex64)).reshape(states.shape)
-                states = moved.take(_inverse(index), axis=1)
+                moved = moved @ step.matrix.T.astype(np.complex64)
+                states = moved.reshape(len(faults), -1).take(_inverse(index), axis=1)
         return states, np.full(len(faults), end)
 
     def _edit(
         self, states: Array, edits: dict[int, Sequence[Edit]] | dict[int, list[Edit]]
     ) -> None:
-        """Apply each row's edits, moved back past the one-qubit gates that its state still lacks."""
+        """Apply each row's edits, moved back past the one-qubit gates that its state lacks."""
         rounds: dict[tuple[int, int], list[tuple[int, Edit]]] = {}
         for row, own in edits.items():
             for turn, edit in enumerate(own):

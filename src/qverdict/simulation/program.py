@@ -13,7 +13,7 @@ from qverdict.arrays import Array, Complexes
 
 
 class Condition(NamedTuple):
-    """True when the number in `clbits` (first bit lowest) is one of `values`, or, negated, is not."""
+    """True when the number in `clbits` (first bit lowest) is in `values`; or the opposite."""
 
     clbits: tuple[int, ...]
     values: frozenset[int]

@@ -182,7 +182,7 @@ class _Network:
         self._options, self._size = options, len(names)
         self._names = names
         self._fixed: Floats | None = None
-        per_rule = options.premises or [names] * options.rules
+        per_rule = options.premises or [dict.fromkeys(names, "")] * options.rules
         consequents = options.consequents or names
         named = {*consequents, *options.signs, *(name for rule in per_rule for name in rule)}
         if len(per_rule) != options.rules or not named <= set(names):

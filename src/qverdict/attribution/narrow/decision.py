@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 
 MAX_QUBITS = 12
 MAX_AXES = 14  # Qubits, and one more for each mid-circuit measurement or reset.
-_MAX_AMPLITUDES = 2**27  # Stored states: one for each entangling gate.
-# No calibration covers mid-circuit measurement or feed-forward, so there a fault needs 20 to 1.
-_DYNAMIC_LOG_ODDS = 3.0
+_MAX_AMPLITUDES = 2**27  # A state and a block matrix are stored for each entangling gate.
+# The envelope is at its roughest on dynamic circuits, which no calibration covers, and past one
+# error a shot. There a fault needs odds of 20 to 1.
+_ROUGH_LOG_ODDS = 3.0
 _LEAST_ERRORS = 0.3
 _PLAIN_STRAIN = 1.5  # About 10 nats: below it, a fit counts as good.
 _DEAD_SIGNAL = 0.1
@@ -50,7 +51,7 @@ class Evidence:
     def too_deep(self) -> bool:
         """Whether noise has left too little signal to show even a large fault."""
         signal, power = self.limits.signal, self.limits.power
-        weak = signal < _DEAD_SIGNAL or (signal < _WEAK_SIGNAL and power < CLEAR)
+        weak = signal < _DEAD_SIGNAL or (signal < _WEAK_SIGNAL and power < 2 * CLEAR)
         # A bug can flatten the output too, so the calibration must foresee much of the loss.
         return weak and not self.vetoed and self.search.observed.errors > _LEAST_ERRORS
 
@@ -63,7 +64,8 @@ class Evidence:
     def explained(self) -> bool:
         """Whether some fault is likelier than noise alone, and removes much of the misfit."""
         circuit = self.search.runs.circuit
-        least = _DYNAMIC_LOG_ODDS if circuit.width > circuit.qubits else 0
+        rough = circuit.width > circuit.qubits or self.search.observed.errors > 1
+        least = _ROUGH_LOG_ODDS if rough else 0
         return self.search.log_odds > least and self.features["fault_gain"] > _LEAST_GAIN
 
     @property
@@ -76,7 +78,8 @@ def fits(program: Program) -> bool:
     """Whether the exact fault search can hold the program."""
     if program.width > MAX_QUBITS or (circuit := defer(program, None, MAX_AXES)) is None:
         return False
-    return sum(len(gate.axes) > 1 for gate in circuit.gates) << circuit.width <= _MAX_AMPLITUDES
+    steps = sum(len(gate.axes) > 1 for gate in circuit.gates)
+    return steps * max(2**circuit.width, 2**10) <= _MAX_AMPLITUDES
 
 
 def gather_evidence(
@@ -157,10 +160,10 @@ def _explain(
 ) -> tuple[str, list[Finding]]:
     found, limits, program = evidence.search, evidence.limits, noisy.program
     if verdict is Verdict.SOFTWARE_BUG:
-        best = found.explanations[0]
+        best, size = found.explanations[0], evidence.features["fault_size"]
         summary = (
-            f"One software fault explains the counts far better than any plausible noise on "
-            f"{noisy.device.name}. It moves {evidence.features['fault_size']:.0%} of the ideal output."
+            f"One software fault explains the counts better than any plausible noise on "
+            f"{noisy.device.name}. It moves {size:.0%} of the ideal output."
         )
         if best.fit.deviance > 2 * found.floor and evidence.features["fault_residual"] > 0.1:
             summary += " Some misfit remains, so there may be more than one."
@@ -173,7 +176,7 @@ def _explain(
         expected = distance(found.family.typical[0], found.runs.ideal)
         summary = (
             f"Noise explains the counts, and no fault that was tried does clearly better. It moved "
-            f"about {moved:.0%} of the output, where {expected:.0%} is usual on {noisy.device.name}."
+            f"about {moved:.0%} of the output; {expected:.0%} is usual on {noisy.device.name}."
         )
         return summary, [*hardware, blind]
 
@@ -184,8 +187,8 @@ def _explain(
     if evidence.too_few_shots:
         return "There are too few shots to tell a bug from none.", [blind, *faults]
     probe = (
-        "Run the same circuit on other qubits (`plan_probes` writes it): a bug follows the circuit, "
-        "and a hardware fault stays with the qubit."
+        "Run the same circuit on other qubits (`plan_probes` writes it): a bug follows the "
+        "circuit, and a hardware fault stays with the qubit."
     )
     if not evidence.vetoed and faults and evidence.features["fault_strain"] < _PLAIN_STRAIN:
         summary = f"A software fault and unusual noise fit the counts about equally well. {probe}"

@@ -121,7 +121,7 @@ def _strongest(rows: Floats, ideal: Floats, seed: int) -> Floats:
     rows, whitened = rows[live], whitened[live]
     count = min(MAX_COHERENT, len(ideal) - 1)
     if len(rows) <= count:
-        return rows
+        return np.asarray(rows)
     probe = np.random.default_rng(seed).standard_normal((len(rows), count))
     basis = np.linalg.qr(whitened @ (whitened.T @ probe))[0]
     return np.asarray(basis.T @ rows)
@@ -136,4 +136,4 @@ def _misreads(runs: Perturbations, noisy: NoisyProgram) -> Floats:
         for axis in runs.circuit.outputs
     ]
     # Preparation errors and decay during readout keep real errors from ever being very small.
-    return np.clip(np.array(pairs), 0, 0.3) + np.array([0.001, 0.002])
+    return np.asarray(np.clip(np.array(pairs), 0, 0.3) + np.array([0.001, 0.002]))

@@ -73,7 +73,7 @@ def hardware_findings(found: Search, noisy: NoisyProgram) -> list[Finding]:
     """Qubits and couplers that the fit needs to be far worse than their calibration."""
     fit, envelope, program = found.fit, found.family.envelope, noisy.program
     than = "calibrated" if noisy.device.calibrated and None not in noisy.places else "is typical"
-    scored = []
+    scored: list[tuple[float, str, str, tuple[int, ...]]] = []
     for bit, position in enumerate(program.readouts):
         qubit = program.ops[position].qubits[0]
         ratios = fit.misreads[bit] / envelope.misreads[bit]
@@ -82,8 +82,8 @@ def hardware_findings(found: Search, noisy: NoisyProgram) -> list[Finding]:
             state = int(np.argmax(np.where(bad, ratios, 0)))
             message = (
                 f"{_part(noisy, (qubit,)).capitalize()} reads {state} as {1 - state} in about "
-                f"{fit.misreads[bit, state]:.0%} of shots, {ratios[state]:.0f} times more often than "
-                f"{than}. Check its readout, or run on another qubit."
+                f"{fit.misreads[bit, state]:.0%} of shots, {ratios[state]:.0f} times more "
+                f"often than {than}. Check its readout, or run on another qubit."
             )
             scored.append((fit.misread_scores[bit, state], "bad_qubit", message, (qubit,)))
     for row, (kind, qubits) in enumerate(envelope.groups):

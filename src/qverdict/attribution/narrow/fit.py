@@ -71,7 +71,7 @@ class Fit:
 
 
 class _Point(NamedTuple):
-    """The model at some parameters. `parities` and `parts` hold an incoherent and a coherent row."""
+    """The model at some parameters. `parities` and `parts` have an incoherent and coherent row."""
 
     values: Floats
     probabilities: Floats
@@ -188,7 +188,7 @@ class NoiseFamily:
         stiffness = 1 / self._variances
         logs = slice(self._logs)
         stiffness[logs] = (FREEDOM + 1) / (FREEDOM * self._variances[logs] + values[logs] ** 2)
-        return stiffness
+        return np.asarray(stiffness)
 
     def _evaluate(self, values: Floats) -> _Point:
         envelope = self.envelope

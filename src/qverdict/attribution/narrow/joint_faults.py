@@ -88,7 +88,7 @@ class JointFaults:
         return self._simulate(trials)
 
     def others(self, promise: Floats, limit: int) -> list[Candidates]:
-        """Gates replaced, mis-angled, moved to other qubits, or added: up to `limit` simulations."""
+        """Gates replaced, mis-angled, moved to other qubits, or added: up to `limit` of them."""
         width = self._program.width
         near = self._neighbours()
         kinds = self._own_kinds()

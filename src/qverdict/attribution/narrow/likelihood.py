@@ -62,9 +62,8 @@ class Observed:
     def cost(self, deviance: Array | float, floor: float) -> Array:
         """The negative log likelihood of a deviance, of which `floor` is shot noise."""
         excess = np.maximum(deviance - floor, 0) / self.temperature
-        return (
-            np.asarray(self._firm * excess + (1 - self._firm) * TAIL * np.log1p(excess / TAIL)) / 2
-        )
+        tail = TAIL * np.log1p(excess / TAIL)
+        return np.asarray((self._firm * excess + (1 - self._firm) * tail) / 2)
 
     def heat(self, excess: float) -> float:
         """The temperature at which a plain likelihood has the slope of `cost`, at some misfit."""

@@ -23,6 +23,7 @@ from qverdict.simulation.deferral import Edit
 from qverdict.simulation.perturbation import Perturbations
 from qverdict.simulation.program import Op, Program
 
+_MOST_ANGLES = 3000  # Each order rebuilds the gates that it moves.
 _Order = tuple[int, ...]  # For each output bit, the position at which it is reported.
 
 
@@ -150,9 +151,12 @@ def parameter_faults(
     users: dict[float, list[tuple[int, Op]]] = {}
     for number, gate in enumerate(runs.circuit.gates):
         op = gate.op
-        if op and len(op.params) == 1 and gate.holds is None and is_standard(op):
-            if not routed or abs(math.remainder(op.params[0], math.pi / 2)) > 1e-6:
-                users.setdefault(op.params[0], []).append((number, op))
+        if not (op and len(op.params) == 1 and gate.holds is None and is_standard(op)):
+            continue
+        if not routed or abs(math.remainder(op.params[0], math.pi / 2)) > 1e-6:
+            users.setdefault(op.params[0], []).append((number, op))
+    if sum(map(len, users.values())) > _MOST_ANGLES:
+        users = {}
     values = list(users)
     count, share = len(values), SHARES["parameter_order"]
     same = list(range(count))

@@ -42,7 +42,10 @@ class Readout:
         return np.asarray(result.reshape(values.shape))
 
     def slopes(self, reported: Floats) -> Floats:
-        """How `reported` changes with each bit's chance to misread a 0 and a 1: `(2, ..., bits, outcomes)`."""
+        """How `reported` changes with each bit's chance to misread a 0, and a 1.
+
+        The shape is `(2, ..., bits, outcomes)`.
+        """
         zeros, ones, signs = _halves(len(self._misreads))
         up, down = self._misreads.T[:, :, None]
         total = reported[..., zeros] + reported[..., ones]

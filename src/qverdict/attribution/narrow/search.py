@@ -200,7 +200,8 @@ def _shortlist(
 def _clusters(shortlist: _Shortlist, ideal: Floats) -> list[Array]:
     """The best few groups of similar outputs, each led by its likeliest."""
     roots = np.sqrt(shortlist.outputs)
-    left, clusters = np.argsort(-shortlist.log_odds), []
+    left = np.argsort(-shortlist.log_odds)
+    clusters: list[Array] = []
     while len(left) and len(clusters) < _FITTED:
         reach = 0.08 * (1 - roots[left[0]] @ np.sqrt(ideal)) + 1e-5
         similar = 1 - roots[left] @ roots[left[0]] <= reach

@@ -1,7 +1,7 @@
 """Every fault that acts on one qubit: gates added, removed, replaced or turned by another angle.
 
-A unitary `w - i(xX + yY + zZ)` at a site gives an output that is quadratic in `(w, x, y, z)`. So ten
-vectors a site, and their inner products, score any such fault in a hundred operations.
+A unitary `w - i(xX + yY + zZ)` at a site gives an output that is quadratic in `(w, x, y, z)`. So
+ten vectors a site, and their inner products, score any such fault in a hundred operations.
 """
 
 from __future__ import annotations
@@ -44,6 +44,7 @@ _NAMED = {
     "sxdg": 0.5,
     "tdg": 0.5,
 }
+_MOST_SEGMENTS = 20_000
 _FIRST, _SECOND = np.triu_indices(4)
 _TWICE = np.where(_FIRST == _SECOND, 1, 2).astype(np.float32)
 _BASIS = np.array([PAULIS[0], *(-1j * PAULIS[1:])])
@@ -80,6 +81,7 @@ class SingleFaults:
         kept, position = runs.stand_ins
         propagated = kept[position[runs.segment_site]] == runs.segment_site
         self.segments = np.flatnonzero(propagated & (runs.segment_axis < program.width))
+        self.segments = self.segments[:: -(-len(self.segments) // _MOST_SEGMENTS)]
         self._sites = position[runs.segment_site[self.segments]]
         self._turns = runs.rotations[self.segments].astype(np.float32)
         gates = [
@@ -151,7 +153,7 @@ class SingleFaults:
         return self._candidates(turns, priors, change)
 
     def rotated(self) -> Candidates:
-        """The best angle of a rotation added about X, Y or Z, and of each gate that has an angle."""
+        """The best angle of a rotation added about X, Y or Z, and of each gate that has one."""
         count = len(self.segments)
         axes = np.concatenate(
             [np.tile(np.eye(3), (count, 1, 1)), self._own_axes()[:, None]], axis=1
@@ -192,7 +194,7 @@ class SingleFaults:
             turns /= np.sqrt(np.einsum("sck,sck->sc", turns, turns))[..., None]
             misfits = self._screen.misfit(self._moments(_products(turns), sites))
             best = turns[np.arange(len(sites)), misfits.argmin(axis=1)][:, None]
-        # The first segment of a site has the site's own frame.
+        best[..., 1:] = best[..., 1:] @ self._turns[rows].transpose(0, 2, 1)
         turns = np.tile(np.array([1.0, 0, 0, 0]), (len(self.segments), 1, 1))
         priors = np.zeros((len(self.segments), 1))
         usage = sum(len(op.params) > 1 for op in self._gates) / max(len(self._gates), 1)
