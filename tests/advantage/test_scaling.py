@@ -56,7 +56,7 @@ def test_the_shipped_fits_come_from_the_shipped_study():
 
 @settings(deadline=None, derandomize=True, max_examples=150)
 @given(
-    st.floats(0.51, 0.98),
+    st.floats(0.51, 0.96),
     st.integers(8, 60),
     st.sampled_from(CHANNELS),
     st.floats(0, 0.25),

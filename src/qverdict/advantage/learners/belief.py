@@ -130,7 +130,7 @@ def _couplings(counts: Ints, strength: Floats, spread: Floats, weights: Ints) ->
 
 @njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
 def _diffuse(values: Floats, couplings: Floats, sweeps: int) -> Floats:
-    """Let each position add its neighbours' values times their couplings; the scale is arbitrary."""
+    """Let each position add its neighbours' values times their couplings, up to a scale."""
     half, spare = couplings.shape[1], np.empty_like(values)
     for _ in range(sweeps):
         for row in couplings:
