@@ -24,7 +24,8 @@ def duration(log2_seconds: float) -> str:
     """A time to two figures, or as a power of ten past a million years."""
     if log2_seconds > 44.8:
         return f"10^{log2_seconds * math.log10(2) - math.log10(TIME_UNITS['years']):.0f} years"
-    return duration_text(2**log2_seconds)
+    seconds = 2**log2_seconds
+    return f"{seconds:.2g} s" if 1 <= seconds < 2 else duration_text(seconds)
 
 
 def describe_advantage(result: Advantage, width: int = 100) -> str:
@@ -115,13 +116,13 @@ def _cost(match: Match) -> str:
 
 
 def headline_table(rows: Iterable[Row]) -> str:
-    """The headline as a Markdown table, with each band's larger half in log2."""
+    """The headline as a Markdown table, with each band's larger half in log2, rounded up."""
 
     def cell(match: Match) -> str:
         if match.log2_band is None or match.log2_copies is None:
             return _cost(match)
         reach = max(abs(end - match.log2_copies) for end in match.log2_band)
-        return f"{_time(match)} ({match.log2_copies:.1f} ± {reach:.1f})"
+        return f"{_time(match)} ({_copies(match)} ± {math.ceil(10 * reach) / 10})"
 
     lines = [_HEADLINE.replace("|", " | "), " | ".join(["---"] * 7)]
     lines += [
