@@ -107,3 +107,15 @@ def test_a_phase_bug_survives_compilation():
     compiled = transpile(measured_directly(buggy), LINE, seed_transpiler=0)
     assert check(compiled, body).status == "mismatch"
     assert check(compiled, measured(body)).status == "cleared"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_barrier_keeps_end_phases_checkable(seed):
+    body = draw(seed)
+    turned = body.copy()
+    turned.s(seed % body.num_qubits)
+    shows = state_fidelity(Statevector(body), Statevector(turned)) < 0.999
+    for source, status in ((body, "cleared"), (turned, "mismatch" if shows else "cleared")):
+        compiled = transpile(measured(source), LINE, optimization_level=3, seed_transpiler=seed)
+        for circuit in (compiled, through_file(compiled)):
+            assert check(circuit, Statevector(body)).status == status

@@ -13,14 +13,15 @@ from qverdict.attribution.logic.result import LogicResult
 from qverdict.attribution.logic.rewriting import Gates, matrix_of, opened
 from qverdict.devices.device import Device
 from qverdict.simulation.placement import is_physical
-from qverdict.simulation.program import Op
+from qverdict.simulation.program import Op, Program
 
 # Each basis, with the gates of it that people rarely write by hand.
 _BASES = (
     ({"rz", "sx", "x", "id", "rx"}, {"sx"}),
-    ({"u", "u1", "u2", "u3", "id"}, {"u", "u2", "u3"}),
     ({"r", "prx", "u1q", "rz", "gpi", "gpi2", "id"}, {"r", "prx", "u1q", "gpi2"}),
 )
+# People write these too, but an optimising compiler leaves no two of them in a row.
+_GENERAL = {"u", "u1", "u2", "u3"}
 # A compiler drops an interaction only if that costs less than a poor gate's error, about 2%.
 _SMALL_INTERACTION = 0.15
 # A missing small gate looks the same, so only what moves under 5% of the output is cleared.
@@ -32,7 +33,33 @@ def is_compiled(circuit: QuantumCircuit, gates: Gates, device: Device) -> bool:
     if is_physical(circuit, device):
         return True
     names = {op.name.split()[-1].lower() for op in gates.ops if len(op.qubits) == 1}
+    if names <= _GENERAL:
+        return bool(names) and not _has_unmerged_gates(gates.ops)
     return any(names <= basis and names & telling for basis, telling in _BASES)
+
+
+def _has_unmerged_gates(ops: Sequence[Op]) -> bool:
+    single: set[int] = set()
+    for op in ops:
+        if len(op.qubits) > 1:
+            single.difference_update(op.qubits)
+        elif op.qubits[0] in single:
+            return True
+        else:
+            single.add(op.qubits[0])
+    return False
+
+
+def unfenced_qubits(program: Program) -> set[int]:
+    """The measured circuit qubits with no barrier to keep a compiler from dropping end phases."""
+    latest: dict[int, str] = {}
+    unfenced = set()
+    for op in program.ops:
+        if op.name == "measure" and latest.get(op.qubits[0]) != "barrier":
+            unfenced.add(program.qubits[op.qubits[0]])
+        if op.name != "delay":
+            latest.update(dict.fromkeys(op.qubits, op.name))
+    return unfenced
 
 
 def final_places(circuit: QuantumCircuit) -> tuple[int, ...] | None:

@@ -24,6 +24,7 @@ from qverdict.attribution.logic.compiled import (
     excuse_approximation,
     final_places,
     is_compiled,
+    unfenced_qubits,
     without_end_phases,
 )
 from qverdict.attribution.logic.fidelity import (
@@ -63,7 +64,7 @@ def check_state(
     compiled = is_compiled(circuit, ours, device)
     read = readout_qubits(program)
     choices, lost = _placements(circuit, program, target.width, compiled)
-    loose = set(read.values()) if compiled else set()
+    loose = unfenced_qubits(program) if compiled else set()
     distances = []
     for qubits in choices:
         distances.append(state_distance(ours, qubits, target))
@@ -73,7 +74,7 @@ def check_state(
         if excused := _excuse_phases(ours, qubits, target, loose, seed):
             return excused
 
-    other = _other_placement(ours, program, choices, target, loose, seed)
+    other = _other_placement(ours, program, choices, target, loose, seed, search=lost)
     if other and lost:
         where = f"The expected state is on qubits {listed(other)}"
         if len(read) != target.width:
@@ -185,6 +186,8 @@ def _other_placement(
     target: Target,
     loose: set[int],
     seed: int,
+    *,
+    search: bool,
 ) -> tuple[int, ...] | None:
     """Other qubits that hold the state: `()` if there are none, `None` if that is not known."""
 
@@ -200,7 +203,7 @@ def _other_placement(
     with suppress(OutOfReachError):
         if tried and holds(tried[0][::-1]):
             return tried[0][::-1]
-        if (wanted := target.amplitudes) is None or not loose:
+        if (wanted := target.amplitudes) is None or not search:
             return None
         idle = [-1 - k for k in range(target.width - program.width)]
         pool = [*program.qubits, *idle]

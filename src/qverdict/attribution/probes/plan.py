@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qverdict.attribution.logic.compiled import is_compiled
+from qverdict.attribution.logic.compiled import is_compiled, unfenced_qubits
 from qverdict.attribution.logic.rewriting import Gates
 from qverdict.attribution.probes.model import HOME, KINDS, Design, Probe
 from qverdict.attribution.probes.parities import choose_bases
@@ -130,7 +130,7 @@ class Planner:
             else logical_sites(circuit.num_qubits, places, device)
         )
         self._used: list[Site] = []
-        fenced = all(_follows_barrier(circuit, at) for at in self._writer.reads.values())
+        fenced = not unfenced_qubits(program)
         clbits = tuple(self._writer.reads)
         self._plain = Design(
             "repeat", HOME, "Z" * len(clbits), clbits, phases_kept=fenced or not compiled
@@ -181,9 +181,3 @@ class Planner:
         if layout is not None:
             circuit.metadata = {**circuit.metadata, "layout": list(layout)}
         return Probe(name, purpose, circuit, 0, layout, design)
-
-
-def _follows_barrier(circuit: QuantumCircuit, at: int) -> bool:
-    qubit = circuit.data[at].qubits[0]
-    earlier = (circuit.data[index] for index in range(at - 1, -1, -1))
-    return next((item.name for item in earlier if qubit in item.qubits), "barrier") == "barrier"
