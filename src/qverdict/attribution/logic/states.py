@@ -46,9 +46,16 @@ from qverdict.attribution.logic.rewriting import (
 )
 from qverdict.devices.device import Device
 from qverdict.results import Finding
+from qverdict.simulation.placement import is_physical
 from qverdict.simulation.program import Program
 
 _CLEARED = LogicResult("cleared", "The circuit's ideal state is the expected one.")
+_UNSEEN_PHASES = LogicResult(
+    "inconclusive",
+    "The compiled circuit's state differs from the reference's only in phases that its "
+    "measurements cannot see, and compilers remove those. Diagnose the circuit as it was "
+    "before compilation to tell.",
+)
 _END_PHASES = LogicResult(
     "cleared",
     "The circuit's ideal state is the expected one, up to phases just before the measurements, "
@@ -72,7 +79,11 @@ def check_state(
             return _CLEARED
     for qubits in choices if loose else ():
         if excused := _excuse_phases(ours, qubits, target, loose, seed):
-            return excused
+            # Gate names alone do not show that it was a compiler that changed the phases.
+            guessed = (
+                excused is _END_PHASES and not target.gates and not is_physical(circuit, device)
+            )
+            return _UNSEEN_PHASES if guessed else excused
 
     other = _other_placement(ours, program, choices, target, loose, seed, search=lost)
     if other and lost:
@@ -171,12 +182,7 @@ def _excuse_phases(
     blocks = [len(entangling(gates.unrouted.ops)) for gates in (ours, target.gates)]
     if not forms and not ragged and blocks[0] == blocks[1]:
         return None  # The circuit follows a reference that has no end phases to lose.
-    return LogicResult(
-        "inconclusive",
-        "The compiled circuit's state differs from the reference's only in phases that its "
-        "measurements cannot see, and compilers remove those. Diagnose the circuit as it was "
-        "before compilation to tell.",
-    )
+    return _UNSEEN_PHASES
 
 
 def _other_placement(

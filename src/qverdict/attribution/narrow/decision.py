@@ -96,15 +96,15 @@ def gather_evidence(
     return Evidence(found, limits, features(found, limits, program))
 
 
-def decide(evidence: Evidence, model: Anfis, p_noise: float) -> Verdict:
+def decide(evidence: Evidence, model: Anfis, p_noise: float, cleared: bool) -> Verdict:
     """The classifier's verdict, where the evidence can carry it.
 
-    A bug needs a fault that fits. Noise needs a plausible fit, and counts that could have shown a
-    fault.
+    A bug needs a fault that fits, and more confidence if it contradicts the logic check. Noise
+    needs a plausible fit, and counts that could have shown a fault.
     """
     verdict = model.verdict(p_noise)
     if verdict is Verdict.SOFTWARE_BUG:
-        supported = evidence.explained
+        supported = evidence.explained and (not cleared or p_noise < model.bug_threshold / 3)
     else:
         supported = not (
             evidence.vetoed
@@ -139,7 +139,7 @@ def assess_narrow(
     p_noise = anfis.p_noise(evidence.features)
     if cleared:
         p_noise /= p_noise + (1 - p_noise) * _PIPELINE_SHARE
-    verdict = decide(evidence, anfis, p_noise)
+    verdict = decide(evidence, anfis, p_noise, cleared)
     summary, findings = _explain(evidence, verdict, noisy)
     return Diagnosis(
         verdict,

@@ -43,7 +43,7 @@ def features(found: Search, limits: Sensitivity, program: Program) -> dict[str, 
     excursion = np.abs(parities(observed.frequencies - typical) / widths).max()
     rates = found.family.envelope.rates
     before, after = (
-        max(each.deviance - found.floor, 0) / observed.temperature + 2 * each.surprise
+        max(each.deviance - found.floor, 0) / observed.temperature + 2 * _oddness(each)
         for each in (found.fit, fault_fit)
     )
     return paper.paper_features(observed.histogram, ideal, program) | {
@@ -72,6 +72,11 @@ def strain(found: Search, fit: Fit) -> float:
     # Typical noise is itself half a nat from the top of its prior in each direction that shows.
     cost = float(found.observed.cost(fit.deviance, found.floor))
     return max(cost + fit.surprise - fit.freedom / 2, 0.0)
+
+
+def _oddness(fit: Fit) -> float:
+    """How far the fitted noise is from mild, with the width of the priors that it needs."""
+    return max(fit.surprise + fit.flexibility - fit.freedom, 0.0)
 
 
 def residual(found: Search, fit: Fit) -> float:

@@ -30,7 +30,7 @@ _SPREADS = {
     "coupler": 0.7,
     "flip": 0.7,
     "phase": 0.9,
-    "coherent": 1.3,
+    "coherent": 1.0,
     "record": 1.2,
     "decay": 1.5,
     "other": 0.7,
