@@ -54,7 +54,11 @@ def test_compiled_circuits_are_never_a_mismatch(seed, level):
     for circuit in (compiled, through_file(compiled)):
         for form, expected in intents(body).items():
             result = check(circuit, expected)
-            assert result.status == "cleared", form
+            # A file has no layout to show that it was a compiler that dropped the end phases.
+            doubtful = (
+                form == "state" and circuit.layout is None and result.status == "inconclusive"
+            )
+            assert result.status == "cleared" or doubtful, form
 
 
 @pytest.mark.parametrize("seed", range(30))

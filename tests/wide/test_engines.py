@@ -1,5 +1,7 @@
 """The wide engines against Qiskit's statevectors, Aer and Stim."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
@@ -16,9 +18,31 @@ from qverdict.simulation.noise import schedule
 from qverdict.simulation.wide.blocks import Gate
 from qverdict.simulation.wide.chains import Chain
 from qverdict.simulation.wide.clifford import record_columns, to_stim
-from qverdict.simulation.wide.expectations import choose_predictor, expectation_values
 from qverdict.simulation.wide.network import build_network
+from qverdict.simulation.wide.paths import NoiseMap
+from qverdict.simulation.wide.predictors import choose_predictor
 from qverdict.simulation.wide.summary import likeliest_outcomes
+
+
+def expectation_values(noisy, paulis):
+    """Pauli strings through the chosen engine; character k acts on qubit k."""
+    network = build_network(noisy.program, measured=False)
+    codes = np.array([["IXYZ".index(letter) for letter in pauli] for pauli in paulis], np.uint8)
+    codes = codes.reshape(len(paulis), noisy.program.width)
+    strings = np.zeros((len(paulis), network.width), np.uint8)
+    lost = np.zeros(len(paulis), bool)
+    for qubit, wire in enumerate(network.qubit_wires):
+        if wire is None:
+            lost |= codes[:, qubit] != 0
+        else:
+            strings[:, wire] = codes[:, qubit]
+    predictor, noise = choose_predictor(network), NoiseMap(network, noisy)
+    ideal, errors = predictor.values(strings)
+    ideal[lost] = errors[lost] = np.nan
+    shrunk = ideal * np.exp(-noise.exposure(predictor.paths(strings)).total)
+    reached = not len(ideal) or np.isfinite(ideal).any()
+    route = predictor.route if reached else "none"
+    return SimpleNamespace(ideal=ideal, noisy=shrunk, error_bound=errors, route=route)
 
 
 def noisy(circuit):

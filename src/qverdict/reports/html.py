@@ -11,10 +11,10 @@ import jinja2
 from markupsafe import Markup
 
 from qverdict import __version__
-from qverdict.mitigation import suggest
 from qverdict.reports import tables, wording
 from qverdict.reports.circuit_view import view_circuit, wiring
 from qverdict.reports.qubit_map import map_qubits
+from qverdict.reports.suggestions import suggest
 from qverdict.results import FORMAT_VERSION, Diagnosis, Failure
 
 # An index draws this many runs in full, bugs first. The others keep their text, so that the file

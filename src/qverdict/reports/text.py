@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from qverdict.mitigation import suggest
 from qverdict.reports import wording
+from qverdict.reports.suggestions import suggest
 from qverdict.reports.wording import number, printable
 from qverdict.results import Comparison, Diagnosis, ErrorBudget
 

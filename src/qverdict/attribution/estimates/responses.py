@@ -17,9 +17,9 @@ from qverdict.devices.channels import PAULIS
 from qverdict.simulation.density import noisy_expectations
 from qverdict.simulation.noise import NoisyProgram
 from qverdict.simulation.tensors import gather_index
-from qverdict.simulation.wide.expectations import choose_predictor
 from qverdict.simulation.wide.network import RECORD, Network, build_network
 from qverdict.simulation.wide.paths import NoiseMap
+from qverdict.simulation.wide.predictors import choose_predictor
 
 _DENSE_WIRES = 10
 _DENSE_WORK = 2**27  # Amplitudes, times steps, times steps or strings.

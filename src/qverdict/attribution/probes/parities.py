@@ -14,8 +14,8 @@ from qverdict.simulation.noise import NoisyProgram
 from qverdict.simulation.program import Op, Program
 from qverdict.simulation.tensors import parities
 from qverdict.simulation.wide.bitsets import to_rows
-from qverdict.simulation.wide.expectations import choose_predictor
 from qverdict.simulation.wide.network import build_network
+from qverdict.simulation.wide.predictors import choose_predictor
 from qverdict.simulation.wide.stabilizers import StabilizerPredictor
 
 _ALL_UP_TO = 6

@@ -18,8 +18,8 @@ from qverdict.attribution.wide.overlap import judge_overlap
 from qverdict.attribution.wide.tally import Tally
 from qverdict.attribution.wide.weighing import SIGNAL, Weighing, coverage, weigh
 from qverdict.results import Diagnosis, Finding, Verdict
-from qverdict.simulation.wide.expectations import choose_predictor
 from qverdict.simulation.wide.network import build_network
+from qverdict.simulation.wide.predictors import choose_predictor
 from qverdict.simulation.wide.stabilizers import StabilizerPredictor
 from qverdict.simulation.wide.summary import outcomes_of
 

@@ -17,8 +17,8 @@ from qverdict.attribution.wide.explanations import SEARCH_SECONDS, Explanation
 from qverdict.attribution.wide.hardware import DEVIANT, size_penalty
 from qverdict.inputs.model import Counts
 from qverdict.simulation.program import Program
-from qverdict.simulation.wide.expectations import choose_predictor
 from qverdict.simulation.wide.network import Network, build_network
+from qverdict.simulation.wide.predictors import choose_predictor
 from qverdict.simulation.wide.stabilizers import StabilizerPredictor
 from qverdict.simulation.wide.states import StatePredictor
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from qverdict.simulation.program import Program
 from qverdict.simulation.wide.bitsets import mask_of, members
-from qverdict.simulation.wide.expectations import choose_predictor
 from qverdict.simulation.wide.network import build_network
+from qverdict.simulation.wide.predictors import choose_predictor
 from qverdict.simulation.wide.stabilizers import StabilizerPredictor
 from qverdict.simulation.wide.states import StatePredictor
 
