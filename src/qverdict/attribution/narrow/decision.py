@@ -29,7 +29,7 @@ _MAX_AMPLITUDES = 2**27  # A state and a block matrix are stored for each entang
 _ROUGH_LOG_ODDS = 3.0
 _LEAST_ERRORS = 0.3
 _PLAIN_STRAIN = 1.5  # About 10 nats: below it, a fit counts as good.
-_DEAD_SIGNAL = 0.1
+_DEAD_SIGNAL = 0.05
 _WEAK_SIGNAL = 0.3
 _LEAST_GAIN = 0.3  # The share of the misfit that a fault must remove to count as its explanation.
 _MOST_STRAIN = 2.6  # About 37 nats, which very few simulated correct runs exceed.
@@ -51,7 +51,7 @@ class Evidence:
     def too_deep(self) -> bool:
         """Whether noise has left too little signal to show even a large fault."""
         signal, power = self.limits.signal, self.limits.power
-        weak = signal < _DEAD_SIGNAL or (signal < _WEAK_SIGNAL and power < 2 * CLEAR)
+        weak = signal < _DEAD_SIGNAL or (signal < _WEAK_SIGNAL and power < CLEAR)
         # A bug can flatten the output too, so the calibration must foresee much of the loss.
         return weak and not self.vetoed and self.search.observed.errors > _LEAST_ERRORS
 
@@ -183,7 +183,8 @@ def _explain(
     faults = words.fault_findings(found, program, certain=False) if found.log_odds > -5 else []
     if evidence.too_deep:
         summary = "Noise has left too little signal for the counts to tell a bug from none."
-        return summary, [too_deep(noisy.budget, limits.signal), *hardware]
+        hints = faults[:2] if found.log_odds > -1 else []
+        return summary, [too_deep(noisy.budget, limits.signal), *hints, *hardware]
     if evidence.too_few_shots:
         return "There are too few shots to tell a bug from none.", [blind, *faults]
     probe = (
@@ -202,4 +203,4 @@ def _explain(
     summary = (
         "The counts are further from the ideal than noise should take them, for no known cause."
     )
-    return summary, [Finding("unexplained", message), *hardware, *faults]
+    return summary, [Finding("unexplained", message), *faults[:1], *hardware, *faults[1:]]

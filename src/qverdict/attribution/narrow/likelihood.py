@@ -12,6 +12,9 @@ import numpy as np
 from qverdict.arrays import Array, Floats
 
 TAIL = 16.0  # Degrees of freedom of the unexplained misfit.
+# What the model leaves out, as a variance like that of one over the shots.
+MODEL_ERROR = 6e-5
+MODEL_ERROR_PER_ERROR = 2e-3
 FIRM_SHOTS = 30.0  # However large a misfit is, it counts as if this many shots had shown it.
 
 
@@ -46,7 +49,7 @@ class Observed:
     @staticmethod
     def effective_shots(shots: float, errors: float) -> float:
         """The shots that would give the same uncertainty if the noise model were exact."""
-        return 1 / (1 / shots + 6e-5 + 8e-4 * min(errors, 1.0))
+        return 1 / (1 / shots + MODEL_ERROR + MODEL_ERROR_PER_ERROR * min(errors, 1.0))
 
     def deviance(self, probabilities: Array) -> Array:
         """Twice the log likelihood lost against a perfect fit, along the last axis."""

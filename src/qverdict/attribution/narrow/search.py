@@ -26,8 +26,11 @@ from qverdict.simulation.deferral import Deferred
 from qverdict.simulation.noise import NoisyProgram
 from qverdict.simulation.perturbation import Perturbations
 
-_SHORTLIST = 48
+_SHORTLIST = 80
 _FITTED = 3
+# Where noise fits within this many nats and no quick fault has these log odds, the search ends.
+_EASY_FIT = 3.5
+_NO_HINT = -2.0
 _WORK = 2.5e8  # Amplitude updates for the faults that must each be simulated.
 _LEAST_MOVE = 0.03  # A fault that moves the ideal output less than this explains nothing.
 
@@ -112,7 +115,7 @@ def search(
 
     strain = float(observed.cost(fit.deviance, fit.shot_noise)) + fit.surprise
     hint = float(np.logaddexp.reduce(shortlist.log_odds, initial=-12.0))
-    if strain < 3.5 and hint < -1:
+    if strain < _EASY_FIT and hint < _NO_HINT:
         return Search(runs, family, observed, fit, (), hint, fit.shot_noise, removals)
 
     found += [

@@ -17,8 +17,8 @@ from qverdict.simulation.tensors import quaternions
 DETUNING_TIMES_T2 = 2.5  # Radians of phase that an idle qubit gains in one coherence time.
 OVER_ROTATION = 0.012  # Of a pulse's angle.
 GATE_PHASE = 0.6  # Radians at each entangling gate, over the root of its error rate.
-STRAY_SHARE = 0.25  # Infidelity of unrelated small rotations, over the calibrated one.
-COMPILED_STRAY_SHARE = 0.4  # A compiler turns the systematic errors to axes that we cannot know.
+STRAY_SHARE = 0.12  # Infidelity of unrelated small rotations, over the calibrated one.
+COMPILED_STRAY_SHARE = 0.25  # A compiler turns the systematic errors to axes that we cannot know.
 STRAY_FLOOR = 0.008  # Radians, even where the calibration shows no error.
 # No calibration reports what measuring and feed-forward do to a qubit that is used again.
 FEED_FORWARD_ERROR = 0.01
