@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 MAX_QUBITS = 12
 MAX_AXES = 14  # Qubits, and one more for each mid-circuit measurement or reset.
 _MAX_AMPLITUDES = 2**27  # A state and a block matrix are stored for each entangling gate.
-# The envelope is at its roughest on dynamic circuits, which no calibration covers, and past one
-# error a shot. There a fault needs odds of 20 to 1.
+# The envelope is at its roughest on dynamic circuits, which no calibration covers, and on very
+# noisy ones. There a fault needs odds of 20 to 1.
+_ROUGH_ERRORS = 0.6
 _ROUGH_LOG_ODDS = 3.0
 _LEAST_ERRORS = 0.3
 _PLAIN_STRAIN = 1.5  # About 10 nats: below it, a fit counts as good.
@@ -64,7 +65,7 @@ class Evidence:
     def explained(self) -> bool:
         """Whether some fault is likelier than noise alone, and removes much of the misfit."""
         circuit = self.search.runs.circuit
-        rough = circuit.width > circuit.qubits or self.search.observed.errors > 1
+        rough = circuit.width > circuit.qubits or self.search.observed.errors > _ROUGH_ERRORS
         least = _ROUGH_LOG_ODDS if rough else 0
         return self.search.log_odds > least and self.features["fault_gain"] > _LEAST_GAIN
 
@@ -112,6 +113,9 @@ def decide(evidence: Evidence, model: Anfis, p_noise: float, cleared: bool) -> V
             or evidence.too_deep
             or evidence.too_few_shots
         )
+        if evidence.limits.signal < _WEAK_SIGNAL:
+            # Most missed bugs hide here, under the noise.
+            supported = supported and p_noise > (1 + model.noise_threshold) / 2
     return verdict if supported else Verdict.UNCERTAIN
 
 
