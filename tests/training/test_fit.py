@@ -43,7 +43,12 @@ def test_without_the_penalty_it_is_calibrated_and_with_it_more_decisive():
 def test_premises_consequents_and_signs_are_kept_to():
     rows, is_noise, _ = logistic(300)
     model = fit(
-        rows, is_noise, rules=2, premises=[["a"], ["b"]], consequents=["a"], signs={"a": -1}
+        rows,
+        is_noise,
+        rules=2,
+        premises=[{"a": "low"}, {"b": "high"}],
+        consequents=["a"],
+        signs={"a": -1},
     )
     assert (model.sharpness > 0).tolist() == [[True, False, False], [False, True, False]]
     assert not model.slopes[:, 1:].any()
