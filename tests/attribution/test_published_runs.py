@@ -22,3 +22,10 @@ def test_a_job_with_no_signal_left_is_neither_a_bug_nor_safe_to_mitigate(shared_
         diagnosis = qverdict.diagnose(run.circuit, run.counts, device=run.device, expected=expected)
         assert diagnosis.verdict != "SOFTWARE_BUG"
         assert not diagnosis.safe_to_mitigate
+
+
+def test_a_cleared_run_with_a_nearly_uniform_output_is_not_safe_to_mitigate(shared_data):
+    (diagnosis,) = qverdict.diagnose_many([shared_data / "hardware-runs" / "rice-0eddae04"])
+    assert diagnosis.logic_checked
+    assert diagnosis.too_deep
+    assert not diagnosis.safe_to_mitigate

@@ -32,6 +32,7 @@ _LEAST_ERRORS = 0.3
 _PLAIN_STRAIN = 1.5  # About 10 nats: below it, a fit counts as good.
 _DEAD_SIGNAL = 0.05
 _WEAK_SIGNAL = 0.3
+_MITIGABLE_SIGNAL = 0.15  # With less, mitigation would mostly magnify the noise.
 _LEAST_GAIN = 0.3  # The share of the misfit that a fault must remove to count as its explanation.
 _MOST_STRAIN = 2.6  # About 37 nats, which very few simulated correct runs exceed.
 # Once the circuit is cleared, only the bugs that come between it and the counts remain.
@@ -145,6 +146,8 @@ def assess_narrow(
         p_noise /= p_noise + (1 - p_noise) * _PIPELINE_SHARE
     verdict = decide(evidence, anfis, p_noise, cleared)
     summary, findings = _explain(evidence, verdict, noisy)
+    if cleared and verdict is Verdict.HARDWARE_NOISE and evidence.limits.signal < _MITIGABLE_SIGNAL:
+        findings.insert(0, too_deep(noisy.budget, evidence.limits.signal))
     return Diagnosis(
         verdict,
         p_noise,
