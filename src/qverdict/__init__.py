@@ -3,8 +3,9 @@
 Names are imported on first use, so that importing the package does not import Qiskit.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from qverdict.lazy import lazy_names
 
 if TYPE_CHECKING:
     from qverdict.attribution.batch import diagnose_many as diagnose_many
@@ -55,15 +56,4 @@ _HOMES = {
     "predict": "attribution.predict",
 }
 __all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'qverdict' has no attribute {name!r}")
-    value = getattr(import_module(f"qverdict.{_HOMES[name]}"), name)
-    globals()[name] = value
-    return value
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+__getattr__, __dir__ = lazy_names(globals(), _HOMES)

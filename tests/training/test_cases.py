@@ -7,10 +7,11 @@ from qiskit import qasm2
 from qiskit.quantum_info import Operator, Statevector
 
 from qverdict import InputError
+from qverdict.attribution.paper_features import total_variation
 from qverdict.devices.load import load_device
 from qverdict.simulation.density import noisy_probabilities
 from qverdict.training.aer import aer_probabilities
-from qverdict.training.bugs import GATE_KINDS, KINDS, inject, total_variation
+from qverdict.training.bugs import GATE_KINDS, KINDS, inject
 from qverdict.training.cases import ideal_output, simulated_case
 from qverdict.training.families import TEMPLATES
 from qverdict.training.families.blocks import ghz_chain, measured

@@ -3,8 +3,9 @@
 Names are imported on first use, so that a comparison does not load the learners' compiled kernels.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from qverdict.lazy import lazy_names
 
 if TYPE_CHECKING:
     from qverdict.advantage.bounds import lower_bound as lower_bound
@@ -47,15 +48,4 @@ _HOMES = {
     "score": "experiment.scoring",
 }
 __all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'qverdict.advantage' has no attribute {name!r}")
-    value = getattr(import_module(f"qverdict.advantage.{_HOMES[name]}"), name)
-    globals()[name] = value
-    return value
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+__getattr__, __dir__ = lazy_names(globals(), _HOMES)

@@ -60,7 +60,7 @@ def diagnose(
         return diagnosis
     from qverdict.attribution.probes import weigh_probes
 
-    return weigh_probes(case, diagnosis, probes, model=model)
+    return weigh_probes(case, diagnosis, probes)
 
 
 def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) -> Diagnosis:

@@ -76,6 +76,11 @@ def entropy(probabilities: Floats) -> float:
     return abs(float(positive @ np.log2(positive)))
 
 
+def total_variation(first: Floats, second: Floats) -> float:
+    """The total variation distance between two distributions."""
+    return float(np.abs(first - second).sum() / 2)
+
+
 def log_bhattacharyya(first: Floats, second: Floats) -> float:
     """`ln(1 + D)`, where `D = -ln(sum(sqrt(first * second)))`, at most `MAX_DISTANCE`."""
     overlap = float(np.sqrt(np.maximum(first * second, 0)).sum())

@@ -19,10 +19,6 @@ class Condition(NamedTuple):
     values: frozenset[int]
     negated: bool = False
 
-    def holds(self, value: int) -> bool:
-        """Whether the condition is met when `clbits` spell `value`."""
-        return (value in self.values) != self.negated
-
 
 def condition_table(conditions: Sequence[Condition]) -> tuple[tuple[int, ...], Array]:
     """The bits that conditions read, and whether all hold for each value (first bit lowest)."""

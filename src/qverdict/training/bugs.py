@@ -13,8 +13,6 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
-from qverdict.arrays import Floats
-
 GATE_KINDS = ("missing_gate", "extra_gate", "wrong_gate", "wrong_angle", "wrong_target")
 KINDS = (*GATE_KINDS, "bit_order", "measurement_map", "parameter_order")
 # A bug is visible if it moves the ideal output by this total variation distance.
@@ -55,11 +53,6 @@ class Bug:
 
 
 _Place: TypeAlias = tuple[Sequence[Any], int | None] | None
-
-
-def total_variation(first: Floats, second: Floats) -> float:
-    """The total variation distance between two distributions."""
-    return float(np.abs(first - second).sum() / 2)
 
 
 def pick(rng: Generator, items: Sequence[Item]) -> Item:

@@ -16,12 +16,13 @@ from qiskit.transpiler.passes import BarrierBeforeFinalMeasurements
 
 from qverdict.attribution.case import Case, read_case
 from qverdict.attribution.diagnose import diagnose_case
+from qverdict.attribution.paper_features import total_variation
 from qverdict.attribution.probes import plan_probes, weigh_probes
 from qverdict.devices.load import load_device
 from qverdict.results import Diagnosis, Verdict
 from qverdict.simulation.lowering import lower
 from qverdict.simulation.statevector import final_state
-from qverdict.training.bugs import pick, total_variation
+from qverdict.training.bugs import pick
 from qverdict.training.cases import ideal_output, simulated_case
 from qverdict.training.evaluation.replication import SEVERITY
 from qverdict.training.evaluation.scoring import share_of

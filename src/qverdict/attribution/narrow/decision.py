@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from qverdict.attribution.anfis import Anfis, load_model
 from qverdict.attribution.depth import too_deep
 from qverdict.attribution.narrow import findings as words
-from qverdict.attribution.narrow.features import LABELS, distance, features
+from qverdict.attribution.narrow.features import LABELS, features
 from qverdict.attribution.narrow.search import Search, search
 from qverdict.attribution.narrow.sensitivity import CLEAR, Sensitivity, sensitivity
-from qverdict.attribution.paper_features import top_outcomes
+from qverdict.attribution.paper_features import top_outcomes, total_variation
 from qverdict.inputs.model import Counts
 from qverdict.results import Diagnosis, Finding, Rule, Verdict
 from qverdict.simulation.deferral import defer
@@ -179,8 +179,8 @@ def _explain(
     hardware = words.hardware_findings(found, noisy)
     blind = words.blind_spot(found, limits, program)
     if verdict is Verdict.HARDWARE_NOISE:
-        moved = distance(found.fit.probabilities, found.runs.ideal)
-        expected = distance(found.family.typical[0], found.runs.ideal)
+        moved = total_variation(found.fit.probabilities, found.runs.ideal)
+        expected = total_variation(found.family.typical[0], found.runs.ideal)
         summary = (
             f"Noise explains the counts, and no fault that was tried does clearly better. It moved "
             f"about {moved:.0%} of the output; {expected:.0%} is usual on {noisy.device.name}."

@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from qverdict.arrays import Floats
 from qverdict.attribution import paper_features as paper
 from qverdict.attribution.narrow.fit import Fit
 from qverdict.attribution.narrow.search import Search
@@ -36,8 +35,8 @@ def features(found: Search, limits: Sensitivity, program: Program) -> dict[str, 
     observed, ideal = found.observed, found.runs.ideal.astype(float)
     best = found.explanations[0] if found.explanations else None
     fault_fit = best.fit if best else found.fit
-    size = distance(best.ideal, ideal) if best else 0.0
-    noise = distance(fault_fit.probabilities, best.ideal if best else ideal)
+    size = paper.total_variation(best.ideal, ideal) if best else 0.0
+    noise = paper.total_variation(fault_fit.probabilities, best.ideal if best else ideal)
     typical, spreads = found.family.typical
     widths = np.sqrt((parities(spreads) ** 2).sum(axis=0) + 1 / observed.shots + 1e-4)
     excursion = np.abs(parities(observed.frequencies - typical) / widths).max()
@@ -60,11 +59,6 @@ def features(found: Search, limits: Sensitivity, program: Program) -> dict[str, 
         "signal_loss": 1 - limits.signal,
         "log_power": math.log1p(limits.power),
     }
-
-
-def distance(first: Floats, second: Floats) -> float:
-    """The total variation distance."""
-    return float(np.abs(first - second).sum() / 2)
 
 
 def strain(found: Search, fit: Fit) -> float:

@@ -32,7 +32,7 @@ _LARGE_CHANGE = 0.6  # A change that twirled probes may call a bug from one set 
 _BUG_KINDS = ("gate_fault", "bit_order", "measurement_map", "parameter_order")
 
 
-def weigh_probes(case: Case, diagnosis: Diagnosis, probes: Any, *, model: Any = None) -> Diagnosis:
+def weigh_probes(case: Case, diagnosis: Diagnosis, probes: Any) -> Diagnosis:
     """Revise a run's diagnosis by the results of its probes.
 
     Args:
@@ -40,7 +40,6 @@ def weigh_probes(case: Case, diagnosis: Diagnosis, probes: Any, *, model: Any = 
         diagnosis: The verdict on the run alone.
         probes: A folder from `qverdict probes plan`; a mapping from probes to counts; pairs of the
             two; or one pair of a list of probes and their results in that order.
-        model: Unused. A trained model judges the run itself, and has no say on the probes.
 
     Raises:
         InputError: The probes' results are unusable, or are not of this circuit.

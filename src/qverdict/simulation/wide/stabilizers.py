@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 
 from qverdict.arrays import Array, Bits, Complexes, Floats
-from qverdict.devices.channels import pauli_basis
+from qverdict.devices.channels import transfer_matrix
 from qverdict.simulation.wide.bitsets import Span, members, ones, pack, to_masks, to_rows
 from qverdict.simulation.wide.clifford import CliffordForm, action, z_rotation
 from qverdict.simulation.wide.network import Network
@@ -192,10 +192,7 @@ def transfer_matrices(gates: Complexes) -> Floats:
     """The Pauli transfer matrices of a stack of gates."""
     if gates.shape[1] > 2:
         return np.array([action(gate).transfer for gate in gates])
-    basis = pauli_basis(1).reshape(4, 4)
-    doubled = gates[:, :, None, :, None] * gates.conj()[:, None, :, None, :]
-    matrices: Floats = (basis.conj() @ doubled.reshape(-1, 4, 4) @ basis.T).real / 2
-    return matrices
+    return transfer_matrix(gates)
 
 
 @cache

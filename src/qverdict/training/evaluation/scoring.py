@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from qverdict.attribution.paper import assess_paper
+from qverdict.attribution.paper_features import total_variation
 from qverdict.results import Verdict
 from qverdict.simulation.density import ideal_probabilities
-from qverdict.training.bugs import Bug, total_variation
+from qverdict.training.bugs import Bug
 from qverdict.training.cases import LabelledCase
 from qverdict.training.real import MAX_QUBITS
 
