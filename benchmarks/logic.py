@@ -10,8 +10,8 @@ from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import Statevector
 
 from qverdict import diagnose_estimates, load_device
-from qverdict.attribution.case import read_case
-from qverdict.attribution.logic import check_logic
+from qverdict.inference.case import read_case
+from qverdict.intent import check_logic
 
 _PEER_QUBITS = 20
 

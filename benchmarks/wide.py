@@ -13,7 +13,7 @@ from qiskit import QuantumCircuit
 from qiskit_aer import AerSimulator
 
 import qverdict
-from qverdict.simulation.lowering import lower
+from qverdict.circuit.lowering import lower
 from qverdict.training import wide_sampling as sampling
 
 

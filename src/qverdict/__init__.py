@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 from qverdict.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from qverdict.attribution.batch import diagnose_many as diagnose_many
-    from qverdict.attribution.diagnose import diagnose as diagnose
-    from qverdict.attribution.estimates import diagnose_estimates as diagnose_estimates
-    from qverdict.attribution.predict import Prediction as Prediction
-    from qverdict.attribution.predict import predict as predict
-    from qverdict.attribution.probes import Probe as Probe
-    from qverdict.attribution.probes import investigate as investigate
-    from qverdict.attribution.probes import plan_probes as plan_probes
+    from qverdict.api.batch import diagnose_many as diagnose_many
+    from qverdict.api.diagnose import diagnose as diagnose
+    from qverdict.api.predict import Prediction as Prediction
+    from qverdict.api.predict import predict as predict
     from qverdict.devices.device import Device as Device
     from qverdict.devices.load import load_device as load_device
     from qverdict.errors import InputError as InputError
+    from qverdict.inference.estimates import diagnose_estimates as diagnose_estimates
     from qverdict.inputs.circuits import load_circuit as load_circuit
     from qverdict.inputs.runs import Run as Run
     from qverdict.inputs.runs import load_runs as load_runs
+    from qverdict.probes import Probe as Probe
+    from qverdict.probes import investigate as investigate
+    from qverdict.probes import plan_probes as plan_probes
     from qverdict.results import Comparison as Comparison
     from qverdict.results import Diagnosis as Diagnosis
     from qverdict.results import ErrorBudget as ErrorBudget
@@ -40,20 +40,20 @@ _HOMES = {
     "Failure": "results",
     "Finding": "results",
     "InputError": "errors",
-    "Prediction": "attribution.predict",
-    "Probe": "attribution.probes",
+    "Prediction": "api.predict",
+    "Probe": "probes",
     "Rule": "results",
     "Run": "inputs.runs",
     "Verdict": "results",
-    "diagnose": "attribution.diagnose",
-    "diagnose_estimates": "attribution.estimates",
-    "diagnose_many": "attribution.batch",
-    "investigate": "attribution.probes",
+    "diagnose": "api.diagnose",
+    "diagnose_estimates": "inference.estimates",
+    "diagnose_many": "api.batch",
+    "investigate": "probes",
     "load_circuit": "inputs.circuits",
     "load_device": "devices.load",
     "load_runs": "inputs.runs",
-    "plan_probes": "attribution.probes",
-    "predict": "attribution.predict",
+    "plan_probes": "probes",
+    "predict": "api.predict",
 }
 __all__ = sorted(_HOMES)
 __getattr__, __dir__ = lazy_names(globals(), _HOMES)

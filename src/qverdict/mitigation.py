@@ -72,7 +72,7 @@ def guard(
     # Mitiq learns from the annotations, which `wraps` keeps, what an executor returns.
     @functools.wraps(function)
     def guarded(circuit: Circuit, /, *args: Rest.args, **kwargs: Rest.kwargs) -> Value:
-        from qverdict.attribution.diagnose import diagnose
+        from qverdict.api.diagnose import diagnose
 
         for each in circuit if isinstance(circuit, list | tuple) else [circuit]:
             intent = expected(each) if callable(expected) else expected

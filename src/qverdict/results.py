@@ -34,17 +34,28 @@ class Finding:
     """One thing that a diagnosis saw.
 
     Attributes:
-        kind: `logic_mismatch`, `gate_fault`, `bit_order`, `measurement_map`, `parameter_order`,
-            `too_deep`, `bad_qubit`, `bad_coupler`, `blind_spot` or `unexplained`.
+        kind: One of the kinds that the manual's page on verdicts lists, such as `gate_fault`.
         message: What was seen, and what to do next.
         qubits: Indices in the circuit that was passed.
         instruction: An index into that circuit's `data`, if the finding has a place.
+        instructions: Every index that the cause touches; `instruction` is the first.
+        edited: The circuit with this one edit made. Not stored by `to_dict`.
+        source: The file and line at which those instructions were written.
     """
 
     kind: str
     message: str
     qubits: tuple[int, ...] = ()
     instruction: int | None = None
+    instructions: tuple[int, ...] = ()
+    edited: QuantumCircuit | None = field(default=None, repr=False, compare=False)
+    source: tuple[str, int] | None = None
+
+    def __post_init__(self) -> None:
+        if self.instruction is None and self.instructions:
+            object.__setattr__(self, "instruction", self.instructions[0])
+        elif self.instruction is not None and not self.instructions:
+            object.__setattr__(self, "instructions", (self.instruction,))
 
 
 @dataclass(frozen=True)
@@ -126,6 +137,8 @@ class Diagnosis:
         circuit: The circuit that the findings refer to. Not stored by `to_dict`.
         device: The device whose noise was assumed. Not stored by `to_dict`.
         layout: Each circuit qubit's physical place, where that is known.
+        repaired: A circuit that meets `expected`, confirmed by the logic check. Not stored by
+            `to_dict`.
     """
 
     verdict: Verdict
@@ -147,6 +160,7 @@ class Diagnosis:
     circuit: QuantumCircuit | None = field(default=None, repr=False, compare=False)
     device: Device | None = field(default=None, repr=False, compare=False)
     layout: tuple[int, ...] | None = field(default=None, repr=False)
+    repaired: QuantumCircuit | None = field(default=None, repr=False, compare=False)
 
     @property
     def too_deep(self) -> bool:
@@ -160,11 +174,7 @@ class Diagnosis:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. A number that is not finite becomes `None`."""
-        stored = {
-            each.name: plain(getattr(self, each.name))
-            for each in fields(self)
-            if each.name not in ("circuit", "device")
-        }
+        stored = plain(self)
         return {
             "format_version": FORMAT_VERSION,
             "name": self.name,
@@ -262,6 +272,11 @@ def _numbers(values: Mapping[str, float | None]) -> dict[str, float]:
     return {name: _number(value) for name, value in values.items()}
 
 
+def _finding(data: Mapping[str, Any]) -> Finding:
+    values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
+    return Finding(**values)
+
+
 def _budget(data: Mapping[str, Any]) -> ErrorBudget:
     sources = (_number(data[each.name]) for each in fields(ErrorBudget)[:4])
     two, one, idling, readout = sources
@@ -280,7 +295,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "features": _numbers,
     "ideal_outcomes": _numbers,
     "rules": lambda rules: tuple(Rule(rule["text"], _number(rule["weight"])) for rule in rules),
-    "findings": lambda found: tuple(Finding(**{**f, "qubits": tuple(f["qubits"])}) for f in found),
+    "findings": lambda found: tuple(map(_finding, found)),
     "budget": _budget,
     "comparison": _comparison,
     "notes": tuple,

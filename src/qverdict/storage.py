@@ -38,7 +38,10 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 def plain(value: Any) -> Any:
-    """Dataclasses, tuples and NumPy values as JSON's types, with `None` for NaN and infinity."""
+    """Dataclasses, tuples and NumPy values as JSON's types, with `None` for NaN and infinity.
+
+    A field that takes no part in comparisons, such as a circuit, is left out.
+    """
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, str):
@@ -48,7 +51,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if is_dataclass(value):
-        return {each.name: plain(getattr(value, each.name)) for each in fields(value)}
+        kept = (each.name for each in fields(value) if each.compare)
+        return {name: plain(getattr(value, name)) for name in kept}
     return plain(value.tolist()) if hasattr(value, "tolist") else value
 
 

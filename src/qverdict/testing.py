@@ -82,7 +82,7 @@ def watched(defaults: Mapping[str, Any], record: Callable[[Diagnosis], None]) ->
 
 
 def _diagnose(circuit: Any, counts: Any, options: dict[str, Any]) -> Diagnosis:
-    from qverdict.attribution.batch import diagnose_run
+    from qverdict.api.batch import diagnose_run
     from qverdict.inputs.runs import Run, is_run_source, load_runs
 
     if counts is not None:

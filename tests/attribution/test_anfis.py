@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qverdict import InputError, Verdict
-from qverdict.attribution.anfis import Anfis, load_model
+from qverdict.inference.anfis import Anfis, load_model
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit.random import random_circuit
 
-from qverdict.attribution.narrow.envelope import build_envelope
-from qverdict.attribution.narrow.fit import NoiseFamily
-from qverdict.attribution.narrow.likelihood import Observed
-from qverdict.attribution.narrow.readout import Readout
+from qverdict.circuit.lowering import lower
 from qverdict.devices.device import Coupler, Device, Qubit
+from qverdict.inference.narrow.envelope import build_envelope
+from qverdict.inference.narrow.fit import NoiseFamily
+from qverdict.inference.narrow.likelihood import Observed
+from qverdict.inference.narrow.readout import Readout
 from qverdict.simulation.deferral import defer
 from qverdict.simulation.density import ideal_probabilities, noisy_probabilities
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.noise import schedule
 from qverdict.simulation.perturbation import Perturbations
 

@@ -5,10 +5,10 @@ import pytest
 from qiskit import QuantumCircuit
 
 from qverdict import Verdict
-from qverdict.attribution.anfis import load_model
-from qverdict.attribution.case import read_case
-from qverdict.attribution.paper import assess_paper, decide
-from qverdict.attribution.paper_features import log_bhattacharyya
+from qverdict.inference.anfis import load_model
+from qverdict.inference.case import read_case
+from qverdict.paper.features import log_bhattacharyya
+from qverdict.paper.method import assess_paper, decide
 from qverdict.training.families.blocks import ghz_chain, measured
 
 NOISY_BELL = {"00": 2010, "11": 1990, "01": 50, "10": 46}

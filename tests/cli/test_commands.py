@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from qverdict.attribution import batch
+from qverdict.api import batch
 from qverdict.cli import main
 from qverdict.cli.demo import EXAMPLES
 from qverdict.cli.status import exit_status

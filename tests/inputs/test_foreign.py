@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from qiskit.quantum_info import Operator
 
+from qverdict.circuit.lowering import lower
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.expected import load_expected
 from qverdict.simulation.density import ideal_probabilities
-from qverdict.simulation.lowering import lower
 
 
 def assert_certain(circuit, results, outcome):

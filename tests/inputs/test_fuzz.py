@@ -10,13 +10,13 @@ from contextlib import suppress
 import pytest
 from qiskit import qpy
 
+from qverdict.circuit.lowering import lower
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.expected import load_expected
 from qverdict.inputs.runs import load_runs
-from qverdict.simulation.lowering import lower
 
 ROUNDS = int(os.environ.get("QVERDICT_FUZZ_ROUNDS", "150"))
 PROGRAM = """OPENQASM 3.0; include "stdgates.inc"; const int n = 2; qubit[n] q; bit[2] c;

@@ -8,10 +8,10 @@ from qiskit.circuit.library import QFTGate, get_standard_gate_name_mapping
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, Statevector, random_unitary
 
+from qverdict.circuit.lowering import lower
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import load_circuit
 from qverdict.simulation.density import ideal_probabilities
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.statevector import final_state
 
 V2 = 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[3]; creg c[3];\n'

@@ -11,12 +11,12 @@ from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from qverdict import files
+from qverdict.circuit.lowering import lower
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.runs import find_runs, is_run_source, load_runs
 from qverdict.simulation.density import ideal_probabilities
-from qverdict.simulation.lowering import lower
 
 
 def commonest(counts):

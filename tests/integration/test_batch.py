@@ -5,7 +5,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 
 import qverdict
-from qverdict.attribution import batch
+from qverdict.api import batch
 from qverdict.cli.demo import EXAMPLES
 from qverdict.inputs.model import Estimates
 

@@ -9,8 +9,8 @@ from qiskit.quantum_info import Statevector, state_fidelity
 from qiskit.synthesis import synth_qft_full
 from qiskit.transpiler import CouplingMap
 
-from qverdict.attribution.case import read_case
-from qverdict.attribution.logic import check_logic
+from qverdict.inference.case import read_case
+from qverdict.intent import check_logic
 
 LINE = GenericBackendV2(7, coupling_map=CouplingMap.from_line(7), seed=1)
 

@@ -6,8 +6,8 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit.library import real_amplitudes
 from qiskit.quantum_info import Statevector
 
-from qverdict.attribution.case import read_case
-from qverdict.attribution.logic import check_logic
+from qverdict.inference.case import read_case
+from qverdict.intent import check_logic
 
 
 def check(circuit, expected):

@@ -7,12 +7,12 @@ from qiskit.circuit.random import random_circuit, random_clifford_circuit
 from qiskit.quantum_info import Statevector
 from qiskit.transpiler import CouplingMap
 
-from qverdict.attribution.case import read_case
-from qverdict.attribution.logic import check_logic
-from qverdict.attribution.logic.chain import Chain
-from qverdict.attribution.logic.outputs import Table
-from qverdict.attribution.logic.rewriting import defer
-from qverdict.simulation.lowering import lower
+from qverdict.circuit.lowering import lower
+from qverdict.inference.case import read_case
+from qverdict.intent import check_logic
+from qverdict.intent.chain import Chain
+from qverdict.intent.outputs import Table
+from qverdict.intent.rewriting import defer
 
 GRID = CouplingMap.from_grid(6, 7)
 

@@ -7,8 +7,8 @@ from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Statevector
 
 from qverdict import InputError, load_device, plan_probes
+from qverdict.circuit.lowering import lower
 from qverdict.simulation.density import ideal_probabilities
-from qverdict.simulation.lowering import lower
 
 
 def wanted(body, design):

@@ -10,9 +10,9 @@ from qiskit_ibm_runtime import SamplerV2
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 from qverdict import InputError, Verdict, diagnose, investigate, load_device, plan_probes
+from qverdict.circuit.lowering import lower
 from qverdict.cli import main
 from qverdict.inputs.circuits import load_circuit
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.wide.clifford import record_columns, to_stim
 from qverdict.training import probes_evaluation
 from qverdict.training.machines import machine_for

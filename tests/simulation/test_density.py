@@ -9,10 +9,10 @@ from qiskit.quantum_info import Statevector
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import depolarizing_error, thermal_relaxation_error
 
+from qverdict.circuit.lowering import lower
 from qverdict.devices.device import Coupler, Device, Qubit
 from qverdict.simulation.contraction import TooLargeError
 from qverdict.simulation.density import ideal_probabilities, noisy_expectations, noisy_probabilities
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.noise import schedule
 from qverdict.simulation.statevector import final_state
 

@@ -6,10 +6,10 @@ from qiskit import QuantumCircuit
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, Statevector, random_unitary
 
+from qverdict.circuit.lowering import lower
 from qverdict.devices.channels import PAULIS
 from qverdict.simulation.deferral import Edit, defer
 from qverdict.simulation.density import ideal_probabilities
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.perturbation import Perturbations, overlap
 
 

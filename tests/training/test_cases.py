@@ -7,8 +7,8 @@ from qiskit import qasm2
 from qiskit.quantum_info import Operator, Statevector
 
 from qverdict import InputError
-from qverdict.attribution.paper_features import total_variation
 from qverdict.devices.load import load_device
+from qverdict.paper.features import total_variation
 from qverdict.simulation.density import noisy_probabilities
 from qverdict.training.aer import aer_probabilities
 from qverdict.training.bugs import GATE_KINDS, KINDS, inject

@@ -6,8 +6,8 @@ from qiskit import qasm2
 from scipy.stats import binomtest
 
 from qverdict import Verdict
-from qverdict.attribution.anfis import load_model
 from qverdict.cli import main
+from qverdict.inference.anfis import load_model
 from qverdict.training.bugs import Bug
 from qverdict.training.evaluation.multi_basis import multi_basis_features
 from qverdict.training.evaluation.replication import cohens_d

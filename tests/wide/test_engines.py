@@ -11,9 +11,9 @@ from qiskit.circuit.random import random_circuit, random_clifford_circuit
 from qiskit.quantum_info import Pauli, Statevector, random_unitary
 from qiskit_aer import AerSimulator
 
+from qverdict.circuit.lowering import lower
 from qverdict.devices.load import load_device
 from qverdict.simulation.density import noisy_expectations
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.noise import schedule
 from qverdict.simulation.wide.blocks import Gate
 from qverdict.simulation.wide.chains import Chain

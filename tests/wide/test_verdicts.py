@@ -10,11 +10,11 @@ from qiskit.quantum_info import Statevector
 from qiskit_aer import AerSimulator
 
 import qverdict
-from qverdict.attribution.case import read_case
-from qverdict.attribution.wide import assess_wide
+from qverdict.circuit.lowering import lower
 from qverdict.devices.load import load_device
+from qverdict.inference.case import read_case
+from qverdict.inference.wide import assess_wide
 from qverdict.inputs.model import Counts
-from qverdict.simulation.lowering import lower
 from qverdict.training import wide_evaluation
 from qverdict.training import wide_sampling as sampling
 

@@ -221,7 +221,7 @@ def _diagnose_worst(
 ) -> None:
     from qverdict.advantage.coherent.archetypes import resolve_device
     from qverdict.advantage.experiment.key import qasm_file
-    from qverdict.attribution.diagnose import diagnose
+    from qverdict.api.diagnose import diagnose
     from qverdict.reports.text import describe
     from qverdict.storage import json_text
 

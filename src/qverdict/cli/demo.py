@@ -40,7 +40,7 @@ def demo(
 
     from dataclasses import replace
 
-    from qverdict.attribution.batch import diagnose_run
+    from qverdict.api.batch import diagnose_run
     from qverdict.inputs.runs import load_runs
     from qverdict.reports.text import describe
     from qverdict.storage import json_text

@@ -84,7 +84,7 @@ def diagnose(
     named = [Path(each) for each in (expected, device, model) if each]
     output.check_destinations([report, csv], [*paths, *named])
 
-    from qverdict.attribution.batch import diagnose_each
+    from qverdict.api.batch import diagnose_each
 
     runs = _runs(paths)
     # With no file to write, each line goes out once it is known, so that Ctrl-C loses none.

@@ -20,7 +20,7 @@ def predict(
     as_json: options.JsonOption = False,
 ) -> None:
     """Predict a circuit's output, fidelity and error budget on a device, before running it."""
-    from qverdict.attribution.predict import predict as predict_output
+    from qverdict.api.predict import predict as predict_output
     from qverdict.reports.text import describe_prediction
     from qverdict.storage import json_text
 

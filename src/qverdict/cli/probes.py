@@ -48,8 +48,8 @@ def plan(
       qverdict probes plan circuit.qasm --device ibm_fez --out probes
       qverdict diagnose circuit.qasm counts.json --device ibm_fez --probes probes
     """
-    from qverdict.attribution.probes import plan_probes
-    from qverdict.attribution.probes.storage import write_probes
+    from qverdict.probes import plan_probes
+    from qverdict.probes.storage import write_probes
 
     probes = plan_probes(
         circuit,
@@ -82,6 +82,6 @@ def collect(
     ],
 ) -> None:
     """Save the runs of downloaded jobs as the counts of a folder's probes."""
-    from qverdict.attribution.probes.storage import collect as save
+    from qverdict.probes.storage import collect as save
 
     typer.echo(printable(f"saved the counts of {save(folder, jobs)} probes in {folder}"), err=True)

@@ -26,7 +26,7 @@ def rules(
     as_json: options.JsonOption = False,
 ) -> None:
     """Show each rule's most telling conditions, and its share of the training runs."""
-    from qverdict.attribution.anfis import FORMAT_VERSION, load_model
+    from qverdict.inference.anfis import FORMAT_VERSION, load_model
     from qverdict.storage import json_text
 
     anfis = load_model(model, method=method or (None if model else "calibrated"))

@@ -82,7 +82,7 @@ def train(
 
 def _check_destination(out: Path) -> None:
     """Refuse, before minutes of work, to write over anything but an earlier model."""
-    from qverdict.attribution.anfis import is_model_file
+    from qverdict.inference.anfis import is_model_file
 
     if out.is_dir():
         raise InputError(f"{out} is a folder, but a file name is needed")

@@ -12,7 +12,7 @@ from qverdict.reports.wording import number, printable
 from qverdict.results import Comparison, Diagnosis, ErrorBudget
 
 if TYPE_CHECKING:
-    from qverdict.attribution.predict import Prediction
+    from qverdict.api.predict import Prediction
 
 # Takes text and its role, which is a verdict, `heading` or `faint`, and may add colour.
 Paint: TypeAlias = Callable[[str, str], str]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qverdict.arrays import Array
+from qverdict.circuit.program import Op, Program, condition_table
 from qverdict.simulation.noise import OpNoise
-from qverdict.simulation.program import Op, Program, condition_table
 
 MAX_CONTROLS = 4
 

@@ -12,12 +12,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from qverdict.arrays import Array, Floats
+from qverdict.circuit.program import Op, Program, condition_table
 from qverdict.devices.channels import confusion, relaxation, transfer_matrix
 from qverdict.simulation.contraction import Step, TooLargeError, contract
 from qverdict.simulation.noise import NoisyProgram, OpNoise
-from qverdict.simulation.program import Op, Program, condition_table
 from qverdict.simulation.statevector import measured_probabilities
-from qverdict.simulation.tensors import embed
+from qverdict.tensors import embed
 
 MAX_CONDITION_BITS = 16
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from qverdict.arrays import Floats
+from qverdict.circuit.program import Op, Program
 from qverdict.devices.channels import depolarizing_strength, relaxation_paulis
 from qverdict.devices.device import Device, Qubit
 from qverdict.results import ErrorBudget
-from qverdict.simulation.program import Op, Program
 
 # Rotations about Z are changes of frame, with no pulse and no duration.
 VIRTUAL = frozenset({"rz", "p", "u1", "z", "s", "sdg", "t", "tdg"})

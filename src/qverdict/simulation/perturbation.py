@@ -20,7 +20,7 @@ from qverdict.arrays import Array, Floats
 from qverdict.devices.channels import PAULIS, transfer_matrix
 from qverdict.simulation.deferral import Deferred, Edit
 from qverdict.simulation.statevector import absorb_singles
-from qverdict.simulation.tensors import apply, embed, fuse, gather_index
+from qverdict.tensors import apply, embed, fuse, gather_index
 
 _IDENTITY = np.eye(2, dtype=complex)
 _MOST_SITES = 4000

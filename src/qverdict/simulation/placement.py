@@ -9,11 +9,11 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 
+from qverdict.circuit.lowering import lower
+from qverdict.circuit.program import Program
 from qverdict.devices.device import Device
 from qverdict.errors import InputError
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.noise import NoisyProgram, native_count, schedule
-from qverdict.simulation.program import Program
 
 
 def is_physical(circuit: QuantumCircuit, device: Device) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from qverdict.arrays import Array, Complexes, Floats
+from qverdict.circuit.program import Program
 from qverdict.simulation.contraction import Step, contract
-from qverdict.simulation.program import Program
-from qverdict.simulation.tensors import apply, embed, fuse
+from qverdict.tensors import apply, embed, fuse
 
 _IDENTITY = np.eye(2, dtype=complex)
 _ZERO = np.array([1.0, 0])

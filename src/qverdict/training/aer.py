@@ -11,11 +11,11 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Instruction
 
 from qverdict.arrays import Array, Floats
+from qverdict.circuit.program import Op, condition_table
 from qverdict.devices.channels import confusion
 from qverdict.devices.device import Qubit
 from qverdict.simulation.noise import NoisyProgram
-from qverdict.simulation.program import Op, condition_table
-from qverdict.simulation.tensors import apply, embed
+from qverdict.tensors import apply, embed
 
 # Superoperators here act on density matrices stacked by column, as Aer's do.
 _IDENTITY = np.eye(4)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from qverdict.arrays import Array, Floats
-from qverdict.attribution.anfis import Anfis
-from qverdict.attribution.narrow.decision import fits, gather_evidence
-from qverdict.attribution.narrow.features import LABELS
 from qverdict.devices.device import Device
 from qverdict.devices.load import load_device
+from qverdict.inference.anfis import Anfis
+from qverdict.inference.narrow.decision import fits, gather_evidence
+from qverdict.inference.narrow.features import LABELS
 from qverdict.training.cases import simulated_case
 from qverdict.training.fit import FitOptions, autodiff, fit_anfis
 from qverdict.training.tasks import Progress, map_tasks

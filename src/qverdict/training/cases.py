@@ -12,14 +12,14 @@ from numpy.random import Generator
 from qiskit import QuantumCircuit
 
 from qverdict.arrays import Floats
-from qverdict.attribution.case import Case, read_case
-from qverdict.attribution.paper_features import total_variation
+from qverdict.circuit.lowering import lower
+from qverdict.circuit.program import Program
 from qverdict.devices.device import Device
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
+from qverdict.inference.case import Case, read_case
+from qverdict.paper.features import total_variation
 from qverdict.simulation.density import ideal_probabilities
-from qverdict.simulation.lowering import lower
-from qverdict.simulation.program import Program
 from qverdict.training.bugs import GATE_KINDS, Bug, inject, pick
 from qverdict.training.families import TEMPLATES
 from qverdict.training.machines import (

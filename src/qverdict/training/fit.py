@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from qverdict.arrays import Array, Floats
-from qverdict.attribution.anfis import Anfis, firing_strengths, sigmoid
 from qverdict.errors import InputError
+from qverdict.inference.anfis import Anfis, firing_strengths, sigmoid
 
 MIN_SAMPLES = 50
 

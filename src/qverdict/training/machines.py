@@ -13,10 +13,10 @@ from qiskit import QuantumCircuit
 from qiskit.transpiler import generate_preset_pass_manager
 
 from qverdict.arrays import Floats
+from qverdict.circuit.lowering import lower
 from qverdict.devices.device import Device
 from qverdict.devices.load import load_device
 from qverdict.simulation.density import noisy_probabilities
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.noise import NoisyProgram, schedule
 from qverdict.training.aer import aer_probabilities
 from qverdict.training.bugs import pick

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from qverdict.arrays import Array, Floats
-from qverdict.attribution.anfis import Anfis
-from qverdict.attribution.paper import VETO
-from qverdict.attribution.paper_features import LABELS, paper_features
 from qverdict.devices.load import load_device
+from qverdict.inference.anfis import Anfis
+from qverdict.paper.features import LABELS, paper_features
+from qverdict.paper.method import VETO
 from qverdict.simulation.density import ideal_probabilities
 from qverdict.training.bugs import GATE_KINDS
 from qverdict.training.cases import LabelledCase, simulated_case

@@ -17,7 +17,7 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Gate
 from qiskit.circuit.library import CZGate, HGate, RXGate, RYGate, RZGate, XGate, ZGate
 
-from qverdict.attribution.paper_features import total_variation
+from qverdict.paper.features import total_variation
 from qverdict.training.bugs import Bug
 from qverdict.training.cases import LabelledCase, ideal_output
 from qverdict.training.families import blocks

@@ -14,13 +14,13 @@ from qiskit.circuit import CircuitInstruction
 from qiskit.circuit.library import SGate, ZGate
 from qiskit.transpiler.passes import BarrierBeforeFinalMeasurements
 
-from qverdict.attribution.case import Case, read_case
-from qverdict.attribution.diagnose import diagnose_case
-from qverdict.attribution.paper_features import total_variation
-from qverdict.attribution.probes import plan_probes, weigh_probes
+from qverdict.api.diagnose import diagnose_case
+from qverdict.circuit.lowering import lower
 from qverdict.devices.load import load_device
+from qverdict.inference.case import Case, read_case
+from qverdict.paper.features import total_variation
+from qverdict.probes import plan_probes, weigh_probes
 from qverdict.results import Diagnosis, Verdict
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.statevector import final_state
 from qverdict.training.bugs import pick
 from qverdict.training.cases import ideal_output, simulated_case

@@ -11,8 +11,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import generate_preset_pass_manager
 
-from qverdict.attribution.probes import Probe
 from qverdict.devices.device import Device
+from qverdict.probes import Probe
 from qverdict.simulation.density import noisy_probabilities
 from qverdict.training.aer import aer_probabilities
 from qverdict.training.machines import Machine, sample_counts

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from qverdict.attribution.paper_features import total_variation
 from qverdict.errors import InputError
 from qverdict.files import read_json, reading
 from qverdict.inputs.runs import load_runs
+from qverdict.paper.features import total_variation
 from qverdict.simulation.density import ideal_probabilities
 from qverdict.training.bugs import GATE_KINDS
 from qverdict.training.cases import LabelledCase, find_bug

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.random import Generator
 
 from qverdict.arrays import Complexes
+from qverdict.circuit.program import Op, Program
 from qverdict.devices.channels import pauli_basis
 from qverdict.devices.device import Qubit
 from qverdict.simulation.noise import VIRTUAL, NoisyProgram, OpNoise
-from qverdict.simulation.program import Op, Program
 
 BAD_PART_CHANCE = 0.06
 

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.random import Generator
 from qiskit import QuantumCircuit, transpile
 
+from qverdict.circuit.lowering import lower
+from qverdict.circuit.program import Program
 from qverdict.devices.load import load_device
 from qverdict.inputs.model import Counts
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.noise import schedule
-from qverdict.simulation.program import Program
 from qverdict.training import wide_sampling as sampling
 from qverdict.training.bugs import GATE_KINDS, VISIBLE, Bug, inject, pick
 from qverdict.training.cases import DEFAULT_KINDS, LabelledCase

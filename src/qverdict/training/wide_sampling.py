@@ -13,10 +13,10 @@ from qiskit import QuantumCircuit
 from qiskit.circuit.library import UnitaryGate
 
 from qverdict.arrays import Bits, Complexes, Floats
+from qverdict.circuit.program import Op, Program
 from qverdict.devices.channels import PAULIS, relaxation_paulis
 from qverdict.devices.device import Qubit
 from qverdict.simulation.noise import NoisyProgram
-from qverdict.simulation.program import Op, Program
 from qverdict.simulation.wide.bitsets import Span, to_masks
 from qverdict.simulation.wide.blocks import Gate, absorb
 from qverdict.simulation.wide.chains import Tensors, run_chains

@@ -12,10 +12,10 @@ from qverdict.advantage.coherent.compiling import native, route_as_paper
 from qverdict.advantage.coherent.trees import Tree, fixed_tree, free_tree
 from qverdict.advantage.task import choose_concept, whole_number
 from qverdict.arrays import Bits
+from qverdict.circuit.lowering import lower
+from qverdict.circuit.program import Program
 from qverdict.devices.device import Device
 from qverdict.errors import InputError
-from qverdict.simulation.lowering import lower
-from qverdict.simulation.program import Program
 
 MAX_QUBITS = 1000
 ROUTINGS = ("tree", "paper")

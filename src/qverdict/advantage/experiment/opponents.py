@@ -9,7 +9,7 @@ from qverdict.advantage.experiment.states import Family, all_outcomes
 from qverdict.advantage.task import Preparation
 from qverdict.arrays import Bits, Floats
 from qverdict.inputs.model import Counts
-from qverdict.simulation.tensors import parities
+from qverdict.tensors import parities
 
 # The general learners keep a belief about every position.
 MAX_TABLE_QUBITS = 14

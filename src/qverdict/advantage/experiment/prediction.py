@@ -10,9 +10,9 @@ from qverdict.advantage.coherent.propagation import X, Z, propagate
 from qverdict.advantage.coherent.protocol import Decoder
 from qverdict.advantage.experiment.states import Family, all_outcomes
 from qverdict.arrays import Bits, Floats
+from qverdict.circuit.lowering import lower
 from qverdict.devices.device import Device
 from qverdict.simulation.density import noisy_probabilities
-from qverdict.simulation.lowering import lower
 from qverdict.simulation.noise import NoisyProgram, schedule
 
 # Operations times entries of the density matrix, over all circuits.

@@ -12,9 +12,9 @@ from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay
 
 from qverdict.advantage.experiment.circuits import Experiment
 from qverdict.advantage.task import whole_number
+from qverdict.circuit.lowering import lower
 from qverdict.devices.device import Device
 from qverdict.errors import InputError
-from qverdict.simulation.lowering import lower
 
 MAX_QUBITS = 10
 

@@ -28,6 +28,7 @@ from qiskit.circuit import (
 from qiskit.circuit.library import RGate
 from qiskit.exceptions import QiskitError
 
+from qverdict.circuit.lowering import MAX_OPERATIONS
 from qverdict.errors import InputError
 from qverdict.files import brief
 from qverdict.inputs.qasm.blocks import Instructions, as_condition, enclose, filled
@@ -35,7 +36,6 @@ from qverdict.inputs.qasm.declarations import DECLARING, Scope
 from qverdict.inputs.qasm.expressions import Duration, as_list, inclusive
 from qverdict.inputs.qasm.gates import Call, Gates, angle, check_call, split_call
 from qverdict.inputs.qasm.syntax import Statement, bracket_end, read_statements, without_comments
-from qverdict.simulation.lowering import MAX_OPERATIONS
 
 _INCLUDES = ("qelib1.inc", "stdgates.inc", "hqslib1.inc", "hqslib1_dev.inc", "braket_gates.inc")
 _HEADER = re.compile(r"\s*+OPENQASM\s++([0-9]+)(\.[0-9]+)?\s*+;")

@@ -13,11 +13,11 @@ import numpy as np
 from qiskit.circuit import Delay, Gate, ParameterExpression, QuantumCircuit
 from qiskit.circuit.library import C4XGate, MCXGate, get_standard_gate_name_mapping
 
+from qverdict.circuit.lowering import MAX_NESTING
 from qverdict.errors import InputError
 from qverdict.files import brief
 from qverdict.inputs.qasm.expressions import CONSTANTS, Tree, evaluate, parse
 from qverdict.inputs.qasm.syntax import Statement, bracket_end, read_statements
-from qverdict.simulation.lowering import MAX_NESTING
 
 _NAME = re.compile(r"\s*([^\W\d]\w*)\s*")
 _MODIFIERS = ("inv", "pow", "ctrl", "negctrl")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from qverdict.circuit.lowering import MAX_NESTING, MAX_OPERATIONS
 from qverdict.errors import InputError
 from qverdict.files import brief
-from qverdict.simulation.lowering import MAX_NESTING, MAX_OPERATIONS
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*(?:#?pragma\b|@\w)[^\n]*", re.MULTILINE)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from qverdict.arrays import Bits, Complexes, Floats
+from qverdict.circuit.program import Op, Program
 from qverdict.devices.channels import PAULIS, transfer_matrix
-from qverdict.simulation.program import Op, Program
 from qverdict.simulation.wide.network import IDENTITY, Network, parity_terms, truth_table
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import numpy as np
 
 from qverdict.arrays import Array, Bits, Complexes, Floats
 from qverdict.devices.channels import PAULIS
-from qverdict.simulation.tensors import parities
 from qverdict.simulation.wide.bitsets import members, to_masks, to_rows
 from qverdict.simulation.wide.blocks import Gate, absorb
+from qverdict.tensors import parities
 
 MAX_WIRES = 24
 # Below this width a simulation's time is all overhead, so cones are merged up to it.

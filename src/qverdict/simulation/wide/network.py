@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from qverdict.arrays import Bits, Complexes
-from qverdict.simulation.program import Op, Program, condition_table
+from qverdict.circuit.program import Op, Program, condition_table
 from qverdict.simulation.wide.bitsets import to_rows
 
 MAX_CONTROLLED_WIRES = 5

@@ -10,7 +10,6 @@ import numpy as np
 
 from qverdict.arrays import Bits, Complexes, Floats
 from qverdict.devices.channels import PAULIS
-from qverdict.simulation.tensors import parities
 from qverdict.simulation.wide.bitsets import to_masks
 from qverdict.simulation.wide.blocks import Gate, simplify
 from qverdict.simulation.wide.chains import Chain, Tensors, fidelity, largest_bond
@@ -18,6 +17,7 @@ from qverdict.simulation.wide.cones import Cone, cone_values, final_states, ligh
 from qverdict.simulation.wide.network import IDENTITY, Network
 from qverdict.simulation.wide.paths import Paths, trace
 from qverdict.simulation.wide.stabilizers import transfer_matrices
+from qverdict.tensors import parities
 
 # Budgets are in nominal seconds, counted from sizes, so that results never depend on a clock.
 QUICK_SECONDS = 0.3

@@ -6,7 +6,7 @@ import heapq
 
 import numpy as np
 
-from qverdict.simulation.program import Program
+from qverdict.circuit.program import Program
 from qverdict.simulation.wide.bitsets import mask_of, members
 from qverdict.simulation.wide.network import build_network
 from qverdict.simulation.wide.predictors import choose_predictor

@@ -16,16 +16,16 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qverdict.attribution.anfis import Anfis
-from qverdict.attribution.paper import decide
-from qverdict.attribution.paper_features import (
+from qverdict.circuit.lowering import lower
+from qverdict.inference.anfis import Anfis
+from qverdict.paper.features import (
     LABELS,
     distribution_features,
     entropy,
     shape_features,
 )
+from qverdict.paper.method import decide
 from qverdict.simulation.density import ideal_probabilities
-from qverdict.simulation.lowering import lower
 from qverdict.training.cases import LabelledCase
 from qverdict.training.evaluation.replication import run_like_paper
 from qverdict.training.evaluation.scoring import Outcome, Tally, tally

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qverdict.attribution.anfis import load_model
-from qverdict.attribution.paper import VETO
+from qverdict.inference.anfis import load_model
+from qverdict.paper.method import VETO
 from qverdict.training.evaluation.accuracy import Scores, reliability
 from qverdict.training.evaluation.replication import CAUSES, RESOLUTION, Replication
 from qverdict.training.evaluation.scoring import METHODS, Outcome

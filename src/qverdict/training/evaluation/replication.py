@@ -12,8 +12,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qverdict.arrays import Floats
-from qverdict.attribution.paper_features import LABELS
 from qverdict.devices.load import load_device
+from qverdict.paper.features import LABELS
 from qverdict.training.bugs import UNCHANGED
 from qverdict.training.cases import LabelledCase
 from qverdict.training.evaluation.scoring import (

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from qverdict.attribution.paper import assess_paper
-from qverdict.attribution.paper_features import total_variation
+from qverdict.paper.features import total_variation
+from qverdict.paper.method import assess_paper
 from qverdict.results import Verdict
 from qverdict.simulation.density import ideal_probabilities
 from qverdict.training.bugs import Bug
@@ -71,7 +71,7 @@ def judge(labelled: LabelledCase, *, model: Any = None, expected: Any = None) ->
         expected: The intent. With it, the default method is handed the circuit that really ran.
             The other methods always compare the counts with the intended circuit's ideal output.
     """
-    from qverdict.attribution.diagnose import diagnose
+    from qverdict.api.diagnose import diagnose
 
     diagnosis = diagnose(
         labelled.circuit if expected is None else labelled.faulty,

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from qverdict import __version__
-from qverdict.attribution.anfis import load_model
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.files import brief
+from qverdict.inference.anfis import load_model
 from qverdict.storage import json_text, write_atomically
 from qverdict.training.evaluation import accuracy, multi_basis, plots, replication
 from qverdict.training.evaluation.settings import Settings

@@ -1,0 +1,1 @@
+"""The public jobs, each a few calls long."""

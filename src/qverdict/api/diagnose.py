@@ -1,0 +1,125 @@
+"""The main job: the logic check and the judgement of the counts, made into one verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from qverdict.errors import InputError
+from qverdict.inference.case import Case, read_case
+from qverdict.inference.narrow import assess_narrow, fits
+from qverdict.results import Diagnosis, Verdict
+
+if TYPE_CHECKING:
+    from qverdict.intent import LogicResult
+
+METHODS = ("calibrated", "paper")
+
+
+def diagnose(
+    circuit: Any,
+    counts: Any,
+    *,
+    expected: Any = None,
+    device: Any = None,
+    layout: Sequence[int] | None = None,
+    method: str = "calibrated",
+    seed: int = 0,
+    probes: Any = None,
+    model: Any = None,
+) -> Diagnosis:
+    """Say whether a run's counts show a software bug, hardware noise, or too little to tell.
+
+    Args:
+        circuit: What you believe ran, logical or transpiled: a `QuantumCircuit`, or a path to
+            OpenQASM 2, OpenQASM 3 or QPY.
+        counts: A mapping in Qiskit's bit order, a `BitArray`, a Sampler pub result, or a path.
+        expected: The intent, where it is stated apart from `circuit`: a distribution, the right
+            answers, a reference circuit or a `Statevector`. Without it the counts are compared
+            with `circuit` alone, so a bug that is written in `circuit` cannot show.
+        device: A name such as `"ibm_fez"`, a `BackendV2`, a `Target`, a calibration file or a
+            `Device`. Left out, broad generic noise is assumed.
+        layout: For a logical circuit, each qubit's physical place before routing.
+        method: `"calibrated"`, or `"paper"` for the method of arXiv:2602.21253.
+        seed: The seed of the randomised steps.
+        probes: The results of the follow-up circuits from `plan_probes`.
+        model: A file from `qverdict train`, to use in place of the shipped model.
+
+    Raises:
+        InputError: An argument is unusable, or the arguments do not fit together.
+    """
+    _check_method(method)
+    if isinstance(seed, bool) or not hasattr(seed, "__index__") or seed < 0:
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}")
+    if probes is not None and method != "calibrated":
+        raise InputError("probes are weighed by the calibrated method only")
+    case = read_case(circuit, counts, expected=expected, device=device, layout=layout, seed=seed)
+    diagnosis = diagnose_case(case, method=method, model=model)
+    if probes is None:
+        return diagnosis
+    from qverdict.probes import weigh_probes
+
+    return weigh_probes(case, diagnosis, probes)
+
+
+def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) -> Diagnosis:
+    """`diagnose`, on inputs that have been read."""
+    _check_method(method)
+    logic = None
+    if case.expected is not None and method == "calibrated":
+        from qverdict.intent import check_logic
+
+        logic = check_logic(case)
+    if method == "paper":
+        from qverdict.paper.method import assess_paper
+
+        diagnosis = assess_paper(case, model)
+    elif fits(case.program):
+        cleared = logic is not None and logic.status == "cleared"
+        diagnosis = assess_narrow(
+            case.noisy, case.counts, case.circuit, model=model, seed=case.seed, cleared=cleared
+        )
+    else:
+        from qverdict.inference.wide import assess_wide
+
+        diagnosis = assess_wide(case)
+    diagnosis = replace(
+        diagnosis,
+        shots=case.counts.shots,
+        device_name=case.device.name,
+        budget=case.noisy.budget if method == "calibrated" else None,
+        notes=(*case.device.notes, *diagnosis.notes),
+        circuit=case.circuit,
+        device=case.device,
+        layout=case.places,
+    )
+    return diagnosis if logic is None else with_logic(diagnosis, logic)
+
+
+def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:
+    """The verdict once the circuit's logic is known, from the one on its results alone."""
+    if logic.status == "untested":
+        return replace(diagnosis, notes=(logic.summary, *diagnosis.notes))
+    verdict, findings = diagnosis.verdict, diagnosis.findings
+    if logic.status == "mismatch":
+        # Where the counts agree with a wrong circuit, what they cannot show is beside the point.
+        kept = [each for each in findings if each.kind not in ("blind_spot", "unexplained")]
+        verdict, findings, summary = Verdict.SOFTWARE_BUG, (*logic.findings, *kept), logic.summary
+    else:
+        summary = f"{logic.summary} {diagnosis.summary}"
+        if logic.status == "inconclusive" and verdict is Verdict.HARDWARE_NOISE:
+            verdict = Verdict.UNCERTAIN
+        elif logic.status == "cleared" and verdict is Verdict.UNCERTAIN and diagnosis.too_deep:
+            verdict = Verdict.HARDWARE_NOISE
+            summary = (
+                f"{logic.summary} The run is too deep: noise has left too little of its signal."
+            )
+    return replace(
+        diagnosis, verdict=verdict, summary=summary, findings=findings, logic_checked=True
+    )
+
+
+def _check_method(method: str) -> None:
+    if method not in METHODS:
+        raise InputError(f"method must be 'calibrated' or 'paper', not {method!r}")

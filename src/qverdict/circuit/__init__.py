@@ -1,0 +1,1 @@
+"""A circuit in the form that the rest works on."""

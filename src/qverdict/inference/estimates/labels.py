@@ -1,0 +1,171 @@
+"""Observables as Pauli strings on a circuit's qubits, and the slips that put them on others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
+
+from qverdict.arrays import Bits, Floats
+from qverdict.circuit.program import Program
+from qverdict.errors import InputError
+from qverdict.intent.causes import listed
+from qverdict.intent.compiled import final_places
+from qverdict.results import Finding
+
+_APPLY = "Use observable.apply_layout(circuit.layout)."
+_REVERSED = (
+    "The values match once each Pauli label is reversed. In Qiskit, a label's rightmost letter "
+    "acts on qubit 0."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Observables as sums of distinct strings.
+
+    Attributes:
+        codes: Shape `(strings, circuit qubits)`, with 0 to 3 for I, X, Y and Z.
+        weights: Shape `(observables, strings)`.
+        offsets: Each observable's multiple of the identity.
+        labels: A short name for each observable.
+    """
+
+    codes: Bits
+    weights: Floats
+    offsets: Floats
+    labels: tuple[str, ...]
+
+
+class Slip(NamedTuple):
+    """Other qubits that the observables may have been measured on.
+
+    Attributes:
+        codes: The strings there, with further columns for qubits that the circuit lacks.
+        finding: What to say if they were.
+    """
+
+    codes: Bits
+    finding: Finding
+
+    @property
+    def cause(self) -> Finding:
+        """What to say if it is the intended values, and not the measured ones, that fit there."""
+        if self.finding.kind == "bit_order":
+            return self.finding
+        message = f"The expected values are those of the observables on other qubits. {_APPLY}"
+        return Finding("measurement_map", message, self.finding.qubits)
+
+
+def read_terms(observables: Sequence[SparsePauliOp], circuit: QuantumCircuit) -> Terms:
+    """The observables, moved by the circuit's layout if they have the width from before it.
+
+    Raises:
+        InputError: They have neither that width nor the circuit's.
+    """
+    x, z = (np.concatenate([getattr(op.paulis, part) for op in observables]) for part in "xz")
+    rows = (x ^ 3 * z).astype(np.uint8)
+    if rows.shape[1] != circuit.num_qubits:
+        places = final_places(circuit)
+        if places is None or len(places) != rows.shape[1]:
+            raise InputError(
+                f"the observables are on {rows.shape[1]} qubit(s), but the circuit has "
+                f"{circuit.num_qubits}"
+            )
+        rows = _moved(rows, range(len(places)), places, circuit.num_qubits)
+    codes, column = np.unique(rows, axis=0, return_inverse=True)
+    weights = np.zeros((len(observables), len(codes)))
+    owner = np.repeat(np.arange(len(observables)), [len(op) for op in observables])
+    coefficients = np.concatenate([op.coeffs for op in observables]).astype(complex).real
+    np.add.at(weights, (owner, column.ravel()), coefficients)
+    used = codes.any(axis=1)
+    labels = tuple(
+        name_of(codes[row.nonzero()[0][0]]) if np.count_nonzero(row) == 1 else f"observable {k}"
+        for k, row in enumerate(weights)
+    )
+    return Terms(codes[used], weights[:, used], weights[:, ~used].sum(axis=1), labels)
+
+
+def name_of(codes: Bits) -> str:
+    """A string as letters with their qubits, such as `X0 Z3`."""
+    parts = [f"{'IXYZ'[codes[qubit]]}{qubit}" for qubit in np.flatnonzero(codes)]
+    return " ".join(parts if len(parts) < 7 else [*parts[:3], "...", *parts[-2:]]) or "I"
+
+
+def slips(terms: Terms, circuit: QuantumCircuit, layout: Sequence[int] | None) -> list[Slip]:
+    """What would have been measured with reversed labels, or without the layout."""
+    width, codes = circuit.num_qubits, terms.codes
+    own = final_places(circuit) or tuple(range(width))
+    within = set(_support(codes)) <= set(own)
+    found = [
+        Slip(_moved(codes, qubits, qubits[::-1], width), Finding("bit_order", _REVERSED))
+        for qubits in dict.fromkeys([tuple(range(width)), *[own] * within])
+    ]
+    unplaced = Finding(
+        "measurement_map",
+        f"The values match observables whose layout was not applied, so that they were measured "
+        f"on physical qubits 0 to {len(own) - 1}. {_APPLY}",
+        tuple(_support(codes)),
+    )
+    if layout is not None:
+        holder = {place: qubit for qubit, place in enumerate(layout)}
+        read = [holder.get(place, width + place) for place in range(width)]
+        found.append(Slip(_moved(codes, range(width), read, 2 * width), unplaced))
+    elif within and final_places(circuit):
+        found.append(Slip(_moved(codes, own, range(len(own)), width), unplaced))
+        start = circuit.layout.initial_index_layout(filter_ancillas=True)
+        unrouted = Finding(
+            "measurement_map",
+            f"The values match observables placed by the initial layout, although routing has "
+            f"moved the qubits since. {_APPLY}",
+            unplaced.qubits,
+        )
+        found.append(Slip(_moved(codes, own, start, width), unrouted))
+    distinct = {slip.codes.tobytes(): slip for slip in reversed(found)}
+    return [slip for key, slip in distinct.items() if key != codes.tobytes()]
+
+
+def left_unplaced(terms: Terms, circuit: QuantumCircuit, program: Program) -> Finding | None:
+    """A finding if the observables sit on the first qubits, and the circuit's state does not."""
+    used, own = _support(terms.codes), final_places(circuit)
+    if own is None or len(own) == circuit.num_qubits:
+        # A file keeps no layout, but then most of the observables' qubits hold nothing at all.
+        own = program.qubits
+        spare = circuit.num_qubits - len(own)
+        if spare < len(own) or 2 * len(set(used) - set(own)) <= len(used):
+            return None
+    stray = [qubit for qubit in used if qubit not in own]
+    if not stray or used[-1] >= len(own):
+        return None
+    message = (
+        f"The observables act on qubit(s) {listed(stray)}, but the circuit leaves its state on "
+        f"{listed(own)}: its layout was not applied to them. {_APPLY}"
+    )
+    return Finding("measurement_map", message, tuple(stray))
+
+
+def placed_instead(terms: Terms, circuit: QuantumCircuit) -> Slip | None:
+    """What the observables would be if the circuit's layout had still to be applied to them."""
+    own = final_places(circuit)
+    if own is None or own == tuple(range(len(own))) or _support(terms.codes)[-1] >= len(own):
+        return None
+    message = (
+        "The observables have almost no ideal value as they stand, and a large one once the "
+        f"circuit's layout is applied to them. If that was not done: {_APPLY}"
+    )
+    codes = _moved(terms.codes, range(len(own)), own, circuit.num_qubits)
+    return Slip(codes, Finding("measurement_map", message, tuple(_support(terms.codes))))
+
+
+def _support(codes: Bits) -> list[int]:
+    return [int(qubit) for qubit in np.flatnonzero(codes.any(axis=0))]
+
+
+def _moved(codes: Bits, sources: Sequence[int], goals: Sequence[int], width: int) -> Bits:
+    moved = np.zeros((len(codes), width), np.uint8)
+    moved[:, list(goals)] = codes[:, list(sources)]
+    return moved

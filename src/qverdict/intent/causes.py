@@ -1,0 +1,224 @@
+"""Where a circuit parts from its intent, and whether a known slip is the reason."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qverdict.arrays import Floats
+from qverdict.circuit.program import Op, Program
+from qverdict.intent.alignment import (
+    Alignment,
+    without_common_end,
+    without_common_start,
+)
+from qverdict.intent.rewriting import SPARE, Gates
+from qverdict.results import Finding
+
+MOST_ORDERS = 120
+_MOST_STEPS = 5000
+
+
+class Place(NamedTuple):
+    """Advice in words, and the circuit's qubits and instruction that it is about."""
+
+    advice: str = ""
+    qubits: tuple[int, ...] = ()
+    instruction: int | None = None
+
+
+def matching_orders(ours: Floats, theirs: Floats, slack: float) -> Iterator[tuple[int, ...]]:
+    """Choices of one of our bits for each of theirs under which the pair moments agree.
+
+    Choices that leave bits in place come first. The search is cut off, so it may miss some.
+    """
+    stack: list[tuple[int, ...]] = [()]
+    singles = np.abs(ours.diagonal()[None, :] - theirs.diagonal()[:, None]) <= slack
+    for _ in range(_MOST_STEPS if singles.any(axis=1).all() else 0):
+        if not stack:
+            return
+        chosen = stack.pop()
+        if (bit := len(chosen)) == len(theirs):
+            yield chosen
+            continue
+        fits = singles[bit] & (np.abs(ours[:, chosen] - theirs[bit, :bit]) <= slack).all(axis=1)
+        options = [option for option in np.flatnonzero(fits).tolist() if option not in chosen]
+        stack += [(*chosen, option) for option in sorted(options, key=lambda o: o == bit)]
+
+
+def order_findings(
+    circuit: QuantumCircuit,
+    program: Program,
+    clbits: Sequence[int],
+    agrees: Callable[[Sequence[int]], bool],
+    orders: Iterator[tuple[int, ...]],
+) -> list[Finding]:
+    """A finding if the circuit `agrees` with the intent once its bits are reordered."""
+    straight = tuple(range(len(clbits)))
+    qubits = readout_qubits(program)
+
+    def finding(kind: str, message: str, order: Sequence[int]) -> list[Finding]:
+        bits = [clbits[k] for k in straight if order[k] != k and clbits[k] in qubits]
+        first = min((op.source for op in program.ops if op.clbit in bits), default=None)
+        return [Finding(kind, message, tuple(sorted({qubits[bit] for bit in bits})), first)]
+
+    within = list(straight)
+    for register in circuit.cregs:
+        own = {circuit.find_bit(bit).index for bit in register}
+        columns = [k for k in straight if clbits[k] in own]
+        for column, other in zip(columns, columns[::-1], strict=True):
+            within[column] = other
+    reversals = {tuple(within): "each register's bits are", straight[::-1]: "the bits are"}
+    for order, subject in reversed(reversals.items()):
+        if order != straight and sorted(order) == list(straight) and agrees(order):
+            message = (
+                f"The output matches the intent once {subject} reversed. Qiskit writes bit 0 "
+                "rightmost: reverse the measurements, or the strings in expected."
+            )
+            return finding("bit_order", message, order)
+    for order in islice(orders, MOST_ORDERS if len(clbits) <= 12 else 4):
+        if order != straight and agrees(order):
+            moves = [f"{clbits[order[k]]} to {clbits[k]}" for k in straight if order[k] != k]
+            message = (
+                f"The output matches the intent once classical bits are moved: {listed(moves)}. "
+                "Check which qubit each measurement writes to which bit."
+            )
+            return finding("measurement_map", message, order)
+    return []
+
+
+def readout_qubits(program: Program) -> dict[int, int]:
+    """The circuit qubit that is last measured into each classical bit."""
+    return {
+        op.clbit: program.qubits[op.qubits[0]]
+        for op in program.ops
+        if op.name == "measure" and op.clbit is not None
+    }
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    """Items separated by commas, cut short if there are many."""
+    return ", ".join(map(str, items[:most])) + (", ..." if len(items) > most else "")
+
+
+def differing_bits(ours: Floats, theirs: Floats, slack: float) -> list[int]:
+    """The few bits whose own probability differs most, or else whose correlations do."""
+    gaps = np.abs(ours - theirs)
+    scores = gaps.diagonal() if gaps.diagonal().max() > gaps.max() / 3 else gaps.sum(axis=1)
+    ranked = np.argsort(-scores, kind="stable")[:3].tolist()
+    return [bit for bit in ranked if scores[bit] > max(scores.max() / 2, slack)]
+
+
+def parameter_findings(ours: Gates, theirs: Gates) -> list[Finding]:
+    """A finding if the circuits have the same gates, with their angles bound in another order."""
+    lists = [sorted(gates.ops, key=lambda op: op.qubits) for gates in (ours, theirs)]
+    if [(op.name, op.qubits) for op in lists[0]] != [(op.name, op.qubits) for op in lists[1]]:
+        return []
+    changes = [
+        (first, round(a, 6), round(b, 6))
+        for first, second in zip(*lists, strict=True)
+        for a, b in zip(first.params, second.params, strict=False)
+        if abs(a - b) > 1e-6
+    ]
+    if not changes:
+        return []
+    permuted = {a for _, a, _ in changes} == {b for _, _, b in changes}
+    # A parameter that gates scale differently shows as ratios that undo each other.
+    ratios = {round(a / b, 4) for _, a, b in changes if b}
+    if not permuted and not (len(ratios) > 1 and abs(math.prod(ratios) - 1) < 1e-3):
+        return []
+    op, found, wanted = min(changes, key=lambda change: change[0].source)
+    message = (
+        f"The circuit has the reference's gates with their angles in another order: instruction "
+        f"{op.source} has {found:g} for {wanted:g}. Values bind in the order of "
+        "circuit.parameters, which is sorted by name; bind them with a dictionary."
+    )
+    qubits = sorted({qubit for change in changes for qubit in _own(change[0].qubits)})
+    return [Finding("parameter_order", message, tuple(qubits), op.source)]
+
+
+def written_difference(ours: Gates, theirs: Gates, program: Program) -> tuple[Place, int]:
+    """The first gate that is written differently, and how many gates differ in all."""
+    rest = without_common_start(ours.ops, theirs.ops)
+    extra, missing = without_common_end(*rest)
+    size = len(extra) + len(missing)
+    if not size:
+        return Place(), 0
+    if extra:
+        first = extra[0]
+        other = next((op for op in missing if set(op.qubits) & set(first.qubits)), None)
+        other = other or next(iter(missing), None)
+        against = (
+            f"where the reference has {_named(other)}" if other else "which the reference lacks"
+        )
+        advice = f"The two first part at instruction {first.source}, {_named(first)}, {against}."
+        qubits = _own(first.qubits + (other.qubits if other else ()))
+        return Place(advice, qubits, first.source), size
+    gap = missing[0]
+    following = [op.source for op in rest[0] if set(op.qubits) & set(gap.qubits)] or [
+        op.source
+        for op in reversed(program.ops)
+        if op.name == "measure" and program.qubits[op.qubits[0]] in gap.qubits
+    ]
+    at = following[0] if following else None
+    where = "at the end" if at is None else f"before instruction {at}"
+    return Place(f"The reference's {_named(gap)} is missing {where}.", _own(gap.qubits), at), size
+
+
+def aligned_difference(
+    alignment: Alignment, differing: set[int], circuit: QuantumCircuit, ours: Gates
+) -> Place:
+    """The first block of gates that does not act as the reference's does."""
+    qubit_on = {wire: qubit for qubit, wire in ours.unrouted.moved.items()}
+    if alignment.ours:
+        at = alignment.ours[0].source
+        qubits = [q for op in ours.ops if op.source == at for q in op.qubits]
+    else:
+        wires = list(alignment.theirs[0].qubits) if alignment.theirs else sorted(differing)
+        if not (known := [alignment.sources[w] for w in wires if w in alignment.sources]):
+            return Place()
+        at, qubits = min(known), [qubit_on.get(wire, wire) for wire in wires]
+    named = _own(qubits)[:3]
+    advice = (
+        f"The two first part around instruction {at} ({circuit.data[at].name}), on "
+        f"{_qubits(named)}."
+    )
+    return Place(advice, named, at)
+
+
+def measurement_difference(
+    program: Program, ours: Mapping[int, int], theirs: Mapping[int, int]
+) -> Place:
+    """The first classical bit that is read from another qubit than in the reference."""
+    for clbit, wanted in theirs.items():
+        if clbit not in ours:
+            advice = (
+                f"The reference measures qubit {wanted} into bit {clbit}; the circuit does not."
+            )
+            return Place(advice, (wanted,))
+        if ours[clbit] != wanted:
+            at = max(op.source for op in program.ops if op.clbit == clbit)
+            advice = (
+                f"Instruction {at} measures qubit {ours[clbit]} into bit {clbit}, where the "
+                f"reference measures qubit {wanted}."
+            )
+            return Place(advice, (ours[clbit], wanted), at)
+    return Place()
+
+
+def _own(wires: Sequence[int]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(wire for wire in wires if 0 <= wire < SPARE))
+
+
+def _qubits(qubits: Sequence[int]) -> str:
+    return f"qubit{'s' * (len(qubits) != 1)} {listed(qubits)}"
+
+
+def _named(op: Op) -> str:
+    angles = f"({', '.join(f'{angle:.4g}' for angle in op.params)})" if op.params else ""
+    return f"{op.name}{angles} on {_qubits(_own(op.qubits))}"

@@ -1,0 +1,236 @@
+"""The logic check against a state, or a reference circuit without measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qverdict.circuit.program import Program
+from qverdict.devices.device import Device
+from qverdict.intent.causes import (
+    MOST_ORDERS,
+    Place,
+    listed,
+    matching_orders,
+    parameter_findings,
+    readout_qubits,
+    written_difference,
+)
+from qverdict.intent.compiled import (
+    entangling,
+    excuse_approximation,
+    final_places,
+    is_compiled,
+    unfenced_qubits,
+    without_end_phases,
+)
+from qverdict.intent.fidelity import (
+    Target,
+    differs_in_phases_alone,
+    state_distance,
+)
+from qverdict.intent.outputs import (
+    Table,
+    moments,
+    qubit_output,
+)
+from qverdict.intent.references import locate
+from qverdict.intent.repair import find_repair
+from qverdict.intent.result import TOLERANCE, LogicResult, OutOfReachError, mismatch
+from qverdict.intent.rewriting import (
+    Gates,
+    defer,
+)
+from qverdict.results import Finding
+from qverdict.simulation.placement import is_physical
+
+_CLEARED = LogicResult("cleared", "The circuit's ideal state is the expected one.")
+_UNSEEN_PHASES = LogicResult(
+    "inconclusive",
+    "The compiled circuit's state differs from the reference's only in phases that its "
+    "measurements cannot see, and compilers remove those. Diagnose the circuit as it was "
+    "before compilation to tell.",
+)
+_END_PHASES = LogicResult(
+    "cleared",
+    "The circuit's ideal state is the expected one, up to phases just before the measurements, "
+    "which compilers remove.",
+)
+
+
+def check_state(
+    circuit: QuantumCircuit, program: Program, target: Target, device: Device, seed: int
+) -> LogicResult:
+    """Compare the state before the final measurements, with any other qubits discarded."""
+    ours = defer(program)
+    compiled = is_compiled(circuit, ours, device)
+    read = readout_qubits(program)
+    choices, lost = _placements(circuit, program, target.width, compiled)
+    loose = unfenced_qubits(program) if compiled else set()
+    distances = []
+    for qubits in choices:
+        distances.append(state_distance(ours, qubits, target))
+        if distances[-1] <= TOLERANCE:
+            return _CLEARED
+    for qubits in choices if loose else ():
+        if excused := _excuse_phases(ours, qubits, target, loose, seed):
+            # Gate names alone do not show that it was a compiler that changed the phases.
+            guessed = (
+                excused is _END_PHASES and not target.gates and not is_physical(circuit, device)
+            )
+            return _UNSEEN_PHASES if guessed else excused
+
+    other = _other_placement(ours, program, choices, target, loose, seed, search=lost)
+    if other and lost:
+        where = f"The expected state is on qubits {listed(other)}"
+        if len(read) != target.width:
+            return LogicResult("cleared", f"{where}; the circuit has no layout to confirm that.")
+        return LogicResult(
+            "inconclusive",
+            f"{where}, but they are measured in another order, and the circuit has no layout to "
+            "say whether that is meant. Pass a reference with measurements.",
+        )
+    if not choices or (lost and len(read) != target.width):
+        if other is None:
+            raise OutOfReachError(
+                f"it has no layout to say which {target.width} of its qubits hold the state. Pass "
+                "it as an object or QPY, or a reference with measurements"
+            )
+        return mismatch(f"Without any noise, no {target.width} qubits are in the expected state.")
+    apart = min(distances)
+    qubits = choices[distances.index(apart)]
+    if compiled and target.gates:
+        forms = without_end_phases(target.gates, _ends(target, qubits, loose))
+        shed = [replace(target, gates=form) for form in forms]
+        nearest = min([apart] + [state_distance(ours, qubits, each) for each in shed])
+        if excused := excuse_approximation(ours, target.gates, nearest):
+            return excused
+    place, causes = _explain(circuit, program, ours, qubits, target)
+    if other and other == qubits[::-1]:
+        message = (
+            "The state is the expected one with its qubits in reverse order. In Qiskit, qubit 0 is "
+            "the rightmost, least significant bit."
+        )
+        causes.append(Finding("bit_order", message, tuple(sorted(qubits))))
+    summary = (
+        f"Without any noise, the circuit's state before measurement has fidelity "
+        f"{round(1 - apart**2, 5):g} with the expected one."
+    )
+    return mismatch(summary, *place, causes)
+
+
+def _placements(
+    circuit: QuantumCircuit, program: Program, width: int, compiled: bool
+) -> tuple[list[tuple[int, ...]], bool]:
+    """The qubits that may be meant to hold the state, and whether a layout has been lost."""
+    total = circuit.num_qubits
+    if width > total:
+        raise OutOfReachError(f"it has {total} qubits, and the expected state {width}")
+    first = tuple(range(width))
+    recorded = final_places(circuit)
+    if recorded and len(recorded) == width and (recorded != first or circuit.layout.final_layout):
+        return [recorded], False
+    read = readout_qubits(program)
+    at_end = [program.ops[at].clbit for at in program.final_measurements]
+    options = [
+        tuple(read[bit] for bit in sorted(read) if bit in bits)
+        for bits in (read, program.outputs, at_end)
+    ]
+    measured = [each for each in options if len(set(each)) == len(each) == width]
+    if compiled and recorded and len(recorded) < total:
+        return list(dict.fromkeys([*measured, recorded[:width]])), False
+    if compiled:
+        return list(dict.fromkeys(measured + [first] * (width == total))), True
+    if width == total:
+        return [first], False
+    registers = [tuple(circuit.find_bit(qubit).index for qubit in each) for each in circuit.qregs]
+    guesses = [first, program.qubits, *registers, tuple(range(total - width, total))]
+    choices = measured + [tuple(sorted(each)) for each in measured] or guesses
+    return list(dict.fromkeys(each for each in choices if len(each) == width)), False
+
+
+def _ends(target: Target, qubits: Sequence[int], loose: set[int]) -> list[int]:
+    return [theirs for theirs, ours in zip(target.qubits, qubits, strict=True) if ours in loose]
+
+
+def _excuse_phases(
+    ours: Gates, qubits: Sequence[int], target: Target, loose: set[int], seed: int
+) -> LogicResult | None:
+    forms = without_end_phases(target.gates, _ends(target, qubits, loose)) if target.gates else []
+    ragged = loose.intersection(
+        qubit for qubit, own in zip(qubits, target.qubits, strict=False) if own in target.in_blocks
+    )
+    for shed in [target, *(replace(target, gates=form) for form in forms)]:
+        with suppress(OutOfReachError):
+            if (
+                ragged
+                and shed.amplitudes is not None
+                and differs_in_phases_alone(ours, qubits, shed, ragged, seed)
+            ):
+                return _END_PHASES
+            if shed is not target and state_distance(ours, qubits, shed) <= TOLERANCE:
+                return _END_PHASES
+    if not differs_in_phases_alone(ours, qubits, target, loose, seed):
+        return None
+    if target.gates is None:
+        return _END_PHASES
+    blocks = [len(entangling(gates.unrouted.ops)) for gates in (ours, target.gates)]
+    if not forms and not ragged and blocks[0] == blocks[1]:
+        return None  # The circuit follows a reference that has no end phases to lose.
+    return _UNSEEN_PHASES
+
+
+def _other_placement(
+    ours: Gates,
+    program: Program,
+    tried: Sequence[tuple[int, ...]],
+    target: Target,
+    loose: set[int],
+    seed: int,
+    *,
+    search: bool,
+) -> tuple[int, ...] | None:
+    """Other qubits that hold the state: `()` if there are none, `None` if that is not known."""
+
+    def holds(qubits: Sequence[int]) -> bool:
+        if qubits in tried:
+            return False
+        if loose and target.gates is None:
+            return differs_in_phases_alone(ours, qubits, target, loose, seed)
+        if state_distance(ours, qubits, target) <= TOLERANCE:
+            return True
+        return bool(loose and not tried and _excuse_phases(ours, qubits, target, loose, seed))
+
+    with suppress(OutOfReachError):
+        if tried and holds(tried[0][::-1]):
+            return tried[0][::-1]
+        if (wanted := target.amplitudes) is None or not search:
+            return None
+        idle = [-1 - k for k in range(target.width - program.width)]
+        pool = [*program.qubits, *idle]
+        found = moments(qubit_output(ours, pool), seed)
+        orders = matching_orders(found, moments(Table(np.abs(wanted) ** 2), seed), 0.04)
+        for order in islice(orders, MOST_ORDERS):
+            if holds(qubits := tuple(pool[k] for k in order)):
+                return qubits
+        return None if next(orders, None) else ()
+    return None
+
+
+def _explain(
+    circuit: QuantumCircuit, program: Program, ours: Gates, qubits: Sequence[int], target: Target
+) -> tuple[Place, list[Finding]]:
+    if (theirs := target.gates) is None:
+        return find_repair(ours, qubits, target), []
+    place, size = written_difference(ours, theirs, program)
+    causes = parameter_findings(ours, theirs)
+    if size > 4 and not causes:
+        ends = theirs.unrouted.holding(target.qubits), ours.unrouted.holding(qubits)
+        aligned = locate(circuit, ours, theirs, dict(zip(*ends, strict=True)), measured=False)
+        place = aligned if aligned.advice else place
+    return place, causes
