@@ -9,9 +9,7 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import Statevector
 
-from qverdict import diagnose_estimates, load_device
-from qverdict.inference.case import read_case
-from qverdict.intent import check_logic
+from qverdict import check, diagnose_estimates, load_device
 
 _PEER_QUBITS = 20
 
@@ -36,10 +34,9 @@ def run(quick: bool) -> list[dict]:
         body, repeats = _ansatz(width), 20 if width < 10 else 1 if quick else 3
         reference = body.measure_all(inplace=False)
         compiled = transpile(reference, target=target, seed_transpiler=0)
-        case = read_case(compiled, {"0" * width: 1}, expected=reference, device="ibm_fez")
         row = {
             "name": f"logic check, {width} qubits, compiled against its source",
-            "seconds": _seconds(partial(check_logic, case), repeats),
+            "seconds": _seconds(partial(check, compiled, reference), repeats),
         }
         if width <= _PEER_QUBITS:
             row["peer_seconds"] = 2 * _seconds(partial(Statevector, body), repeats)

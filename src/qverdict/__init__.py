@@ -9,6 +9,8 @@ from qverdict.lazy import lazy_names
 
 if TYPE_CHECKING:
     from qverdict.api.batch import diagnose_many as diagnose_many
+    from qverdict.api.check import CheckResult as CheckResult
+    from qverdict.api.check import check as check
     from qverdict.api.diagnose import diagnose as diagnose
     from qverdict.api.predict import Prediction as Prediction
     from qverdict.api.predict import predict as predict
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "CheckResult": "api.check",
     "Comparison": "results",
     "Device": "devices.device",
     "Diagnosis": "results",
@@ -45,6 +48,7 @@ _HOMES = {
     "Rule": "results",
     "Run": "inputs.runs",
     "Verdict": "results",
+    "check": "api.check",
     "diagnose": "api.diagnose",
     "diagnose_estimates": "inference.estimates",
     "diagnose_many": "api.batch",

@@ -18,6 +18,7 @@ from qverdict import testing
 from qverdict.reports.wording import printable, reservation
 
 if TYPE_CHECKING:
+    from qverdict.api.check import CheckResult
     from qverdict.results import Diagnosis
 
 _VERDICT, _FLAG = "qverdict.verdict", "qverdict.flag"
@@ -44,6 +45,12 @@ def pytest_configure(config: pytest.Config) -> None:
 def assert_no_bug() -> Callable[..., Diagnosis]:
     """`qverdict.testing.assert_no_bug`: fails on a bug, passes on noise, and flags the rest."""
     return testing.assert_no_bug
+
+
+@pytest.fixture
+def assert_meets() -> Callable[..., CheckResult]:
+    """`qverdict.testing.assert_meets`: fails unless a circuit meets its intent without noise."""
+    return testing.assert_meets
 
 
 @pytest.hookimpl(wrapper=True)

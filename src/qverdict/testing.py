@@ -1,4 +1,4 @@
-"""An assertion for test suites that fails on bugs and tolerates noise.
+"""Assertions for test suites, which fail on bugs and tolerate noise.
 
 This module imports only the standard library, since pytest loads it at every start.
 """
@@ -16,9 +16,10 @@ from qverdict.errors import InputError
 from qverdict.reports.wording import printable, reservation
 
 if TYPE_CHECKING:
+    from qverdict.api.check import CheckResult
     from qverdict.results import Diagnosis
 
-__all__ = ["InconclusiveWarning", "assert_no_bug"]
+__all__ = ["InconclusiveWarning", "assert_meets", "assert_no_bug"]
 
 # The default arguments of the running test, and what to tell of each diagnosis.
 _watchers: list[tuple[Mapping[str, Any], Callable[[Diagnosis], None]]] = []
@@ -69,6 +70,21 @@ def assert_no_bug(
             raise AssertionError(f"{message}\n\n{diagnosis}")
         warnings.warn(f"{message}. {printable(diagnosis.summary)}", InconclusiveWarning, 2)
     return diagnosis
+
+
+def assert_meets(circuit: Any, expected: Any, seed: int = 0) -> CheckResult:
+    """Fail unless `check` shows that the circuit, without any noise, meets its intent.
+
+    Raises:
+        AssertionError: It does not, or the check could not show that it does.
+        InputError: The input is unusable.
+    """
+    from qverdict.api.check import check
+
+    __tracebackhide__ = True
+    if (result := check(circuit, expected, seed)).status != "cleared":
+        raise AssertionError(str(result))
+    return result
 
 
 @contextmanager

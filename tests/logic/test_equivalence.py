@@ -9,14 +9,9 @@ from qiskit.quantum_info import Statevector, state_fidelity
 from qiskit.synthesis import synth_qft_full
 from qiskit.transpiler import CouplingMap
 
-from qverdict.inference.case import read_case
-from qverdict.intent import check_logic
+from qverdict import check
 
 LINE = GenericBackendV2(7, coupling_map=CouplingMap.from_line(7), seed=1)
-
-
-def check(circuit, expected):
-    return check_logic(read_case(circuit, {"0" * circuit.num_clbits: 1}, expected=expected))
 
 
 def measured(circuit):

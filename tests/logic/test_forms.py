@@ -6,12 +6,7 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit.library import real_amplitudes
 from qiskit.quantum_info import Statevector
 
-from qverdict.inference.case import read_case
-from qverdict.intent import check_logic
-
-
-def check(circuit, expected):
-    return check_logic(read_case(circuit, {"0" * circuit.num_clbits: 1}, expected=expected))
+from qverdict import InputError, check, diagnose
 
 
 def kinds(result):
@@ -36,8 +31,9 @@ def bell(angle=90):
     return circuit
 
 
-def test_no_intent_is_untested():
-    assert check(measured(bell()), None).status == "untested"
+def test_an_intent_is_needed():
+    with pytest.raises(InputError, match="needs `expected`"):
+        check(measured(bell()), None)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +169,8 @@ def test_teleportation_needs_both_corrections():
 
 def test_unreported_registers_are_summed_over():
     def against(expected):
-        return check_logic(read_case(teleport(), {"result": {"0": 1}}, expected=expected)).status
+        found = diagnose(teleport(), {"result": {"0": 77, "1": 23}}, expected=expected)
+        return "mismatch" if "logic_mismatch" in kinds(found) else found.logic_checked and "cleared"
 
     assert against(measured(biased(np.sin(0.5) ** 2))) == "cleared"
     assert against(measured(biased(0.4))) == "mismatch"

@@ -7,18 +7,13 @@ from qiskit.circuit.random import random_circuit, random_clifford_circuit
 from qiskit.quantum_info import Statevector
 from qiskit.transpiler import CouplingMap
 
+from qverdict import check
 from qverdict.circuit.lowering import lower
-from qverdict.inference.case import read_case
-from qverdict.intent import check_logic
 from qverdict.intent.chain import Chain
 from qverdict.intent.outputs import Table
 from qverdict.intent.rewriting import defer
 
 GRID = CouplingMap.from_grid(6, 7)
-
-
-def check(circuit, expected):
-    return check_logic(read_case(circuit, {"0" * circuit.num_clbits: 1}, expected=expected))
 
 
 def measured(circuit):
@@ -119,7 +114,7 @@ def test_published_compiled_circuits_match_their_sources(shared_data):
     for name in ("rice-01569f9b", "rice-0405d6c0", "rice-0e3e5c7c", "rice-12c95457"):
         folder = shared_data / "hardware-runs" / name
         files = [folder / file for file in ("circuit.qasm", "counts.json", "intended.qasm")]
-        assert check_logic(read_case(*files[:2], expected=files[2])).status == "cleared"
+        assert check(files[0], files[2]).status == "cleared"
 
 
 def test_a_wide_repetition_code_with_feed_forward():

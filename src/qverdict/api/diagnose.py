@@ -68,9 +68,9 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
     _check_method(method)
     logic = None
     if case.expected is not None and method == "calibrated":
-        from qverdict.intent import check_logic
+        from qverdict.intent import check_circuit
 
-        logic = check_logic(case)
+        logic = check_circuit(case.circuit, case.program, case.expected, case.device, case.seed)
     if method == "paper":
         from qverdict.paper.method import assess_paper
 
@@ -116,7 +116,12 @@ def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:
                 f"{logic.summary} The run is too deep: noise has left too little of its signal."
             )
     return replace(
-        diagnosis, verdict=verdict, summary=summary, findings=findings, logic_checked=True
+        diagnosis,
+        verdict=verdict,
+        summary=summary,
+        findings=findings,
+        logic_checked=True,
+        repaired=logic.repaired,
     )
 
 

@@ -14,7 +14,17 @@ from qverdict.cli.status import Status
 from qverdict.errors import InputError
 from qverdict.reports.wording import printable
 
-_COMMANDS = ("demo", "diagnose", "predict", "probes", "train", "evaluate", "rules", "advantage")
+_COMMANDS = (
+    "demo",
+    "check",
+    "diagnose",
+    "predict",
+    "probes",
+    "train",
+    "evaluate",
+    "rules",
+    "advantage",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

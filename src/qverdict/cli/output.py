@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import sys
@@ -16,6 +17,8 @@ from qverdict.errors import InputError
 from qverdict.reports.wording import printable
 
 if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
     from qverdict.results import Diagnosis, Failure
 
 _COLOURS = {"SOFTWARE_BUG": "red", "HARDWARE_NOISE": "green", "UNCERTAIN": "yellow"}
@@ -65,6 +68,26 @@ def write_files(
         write_atomically(report, page)
     for path in filter(None, (csv, report)):
         typer.echo(printable(f"wrote {path}"), err=True)
+
+
+def write_repaired(circuit: QuantumCircuit | None, path: Path) -> None:
+    """Write a repaired circuit: as QPY if the name ends in `.qpy`, and else as OpenQASM 3."""
+    if circuit is None:
+        typer.echo(printable(f"there is no confirmed repair, so {path} was not written"), err=True)
+        return
+    from qiskit import qasm3, qpy
+
+    from qverdict.storage import write_atomically
+
+    if path.suffix.lower() == ".qpy":
+        qpy.dump(circuit, buffer := io.BytesIO())
+        write_atomically(path, buffer.getvalue())
+    else:
+        try:
+            write_atomically(path, qasm3.dumps(circuit))
+        except qasm3.QASM3ExporterError as error:
+            raise InputError(f"OpenQASM cannot hold the repair ({error}): use .qpy") from error
+    typer.echo(printable(f"wrote {path}"), err=True)
 
 
 @contextmanager

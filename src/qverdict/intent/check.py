@@ -18,18 +18,20 @@ if TYPE_CHECKING:
 
     from qverdict.circuit.program import Program
     from qverdict.devices.device import Device
-    from qverdict.inference.case import Case
-
-
-def check_logic(case: Case) -> LogicResult:
-    """Compare a run's circuit, without noise, with its `expected`. The counts play no part."""
-    return check_circuit(case.circuit, case.program, case.expected, case.device, case.seed)
 
 
 def check_circuit(
     circuit: QuantumCircuit, program: Program, expected: Expected | None, device: Device, seed: int
 ) -> LogicResult:
-    """As `check_logic`, for a circuit and its flattened form."""
+    """Compare a circuit, without noise, with its intent.
+
+    Args:
+        circuit: The circuit as the user passed it, which findings and edits refer to.
+        program: Its flattened form, whose outputs are the measured bits that are reported.
+        expected: The intent, from `load_expected`.
+        device: Where it runs, which can show that it is compiled.
+        seed: The seed of every random choice.
+    """
     if expected is None:
         return LogicResult("untested", "No intent was given, so the logic was not checked.")
     try:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
 
 from qverdict.results import Finding
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
 
 # Distances are sqrt(1 - fidelity), so an angle error of t radians makes at most t / 2. This one
 # forgives 3.14 for pi and a compiler's rounding, and is a fifteenth of a 5-degree error.
@@ -22,11 +25,13 @@ class LogicResult:
             (no `expected`, or out of reach).
         summary: The reason, in a sentence or two.
         findings: For a mismatch, `logic_mismatch` and then any cause that was recognised.
+        repaired: For a mismatch, an edited circuit that the same check clears, if one was found.
     """
 
     status: Literal["cleared", "mismatch", "inconclusive", "untested"]
     summary: str
     findings: tuple[Finding, ...] = ()
+    repaired: QuantumCircuit | None = field(default=None, repr=False, compare=False)
 
 
 class OutOfReachError(Exception):

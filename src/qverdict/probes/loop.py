@@ -17,7 +17,7 @@ from qverdict.inference.case import Case, read_case
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.expected import load_expected
-from qverdict.intent import check_logic
+from qverdict.intent import check_circuit
 from qverdict.probes.model import KINDS, Probe, Result
 from qverdict.probes.plan import LEAST_SHOTS, Planner, cares_for_phases, require_count
 from qverdict.probes.transform import final_reads
@@ -90,7 +90,8 @@ def investigate(
         first.verdict is Verdict.HARDWARE_NOISE and not thorough
     ):
         return first
-    if not final_reads(ran, lower(ran)) or check_logic(case).status == "inconclusive":
+    logic = check_circuit(loaded, case.program, intent, chip, seed)
+    if not final_reads(ran, lower(ran)) or logic.status == "inconclusive":
         return first
     planner = Planner(ran, chip, layout if ran is loaded else None, seed)
     fixed = None if sets_shots else case.counts.shots

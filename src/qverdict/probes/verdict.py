@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from qverdict.inference.case import Case
-from qverdict.intent import check_logic
+from qverdict.intent import check_circuit
 from qverdict.intent.compiled import ending_in_blocks, is_compiled, without_end_phases
 from qverdict.intent.rewriting import Gates
 from qverdict.probes.model import HOME, Result
@@ -128,7 +128,8 @@ def _obstacle(case: Case, diagnosis: Diagnosis, found: Persistence, same_pipelin
             "The anomaly follows the circuit to other qubits but not into its twirled copies. "
             "Check how the pipeline treats the circuit's own gates."
         )
-    if diagnosis.logic_checked and check_logic(case).status == "inconclusive":
+    logic = check_circuit(case.circuit, case.program, case.expected, case.device, case.seed)
+    if logic.status == "inconclusive":
         return "The probes are clean, but they cannot settle the circuit's logic."
     return ""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from markupsafe import Markup
@@ -16,6 +16,9 @@ from qverdict.reports.circuit_view import view_circuit, wiring
 from qverdict.reports.qubit_map import map_qubits
 from qverdict.reports.suggestions import suggest
 from qverdict.results import FORMAT_VERSION, Diagnosis, Failure
+
+if TYPE_CHECKING:
+    from qverdict.api.check import CheckResult
 
 # An index draws this many runs in full, bugs first. The others keep their text, so that the file
 # stays small enough to send.
@@ -33,6 +36,20 @@ def report_page(diagnosis: Diagnosis) -> str:
 def report_fragment(diagnosis: Diagnosis) -> str:
     """The same view, to go inside another page such as a notebook."""
     return _render("frame.html", body=_run(diagnosis, drawn=True))
+
+
+def check_page(result: CheckResult) -> str:
+    """A whole page on a check without counts."""
+    title = f"{result.status.upper()} {result.name}"
+    return _render("page.html", title=title, body=Markup(check_fragment(result)))
+
+
+def check_fragment(result: CheckResult) -> str:
+    """The same view, to go inside another page."""
+    view = None
+    if result.circuit is not None and (wires := wiring(result.circuit)):
+        view = view_circuit(result.circuit, wires, wording.suspects(result))
+    return _render("frame.html", body=Markup(_render("check.html", d=result, view=view)))
 
 
 def index_page(results: Sequence[Diagnosis | Failure]) -> str:

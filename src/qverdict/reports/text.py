@@ -12,6 +12,7 @@ from qverdict.reports.wording import number, printable
 from qverdict.results import Comparison, Diagnosis, ErrorBudget
 
 if TYPE_CHECKING:
+    from qverdict.api.check import CheckResult
     from qverdict.api.predict import Prediction
 
 # Takes text and its role, which is a verdict, `heading` or `faint`, and may add colour.
@@ -43,6 +44,14 @@ def describe(
         _mitigation(diagnosis, width, paint),
     ]
     return "\n\n".join(block for block in blocks if block)
+
+
+def describe_check(result: CheckResult, *, width: int = 100, paint: Paint = unpainted) -> str:
+    """The outcome of a check without counts, and its findings."""
+    status = paint(result.status.upper(), wording.STATUS_TONES[result.status])
+    title = f"{status}  {printable(result.name)}".rstrip()
+    findings = _section("Findings", _findings(result, width), paint)
+    return f"{title}\n{_wrap(result.summary, width)}\n\n{findings}".rstrip()
 
 
 def describe_prediction(
@@ -105,7 +114,7 @@ def _headline(diagnosis: Diagnosis, width: int, paint: Paint) -> str:
     return "\n".join([title, _wrap(diagnosis.summary, width), paint(_wrap(facts, width), "faint")])
 
 
-def _findings(diagnosis: Diagnosis, width: int) -> Iterator[str]:
+def _findings(diagnosis: Diagnosis | CheckResult, width: int) -> Iterator[str]:
     for rank, finding in enumerate(diagnosis.findings, 1):
         where = f" ({place})" if (place := wording.place(finding)) else ""
         message = wording.finding_text(diagnosis, finding)

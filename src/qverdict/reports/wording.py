@@ -7,10 +7,18 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from qverdict.api.check import CheckResult
     from qverdict.results import Comparison, Diagnosis, ErrorBudget, Finding
 
 # Findings of these kinds describe a limit of the evidence, so the places they name are no suspects.
 _LIMITS = ("too_deep", "blind_spot")
+# The verdict whose colour each status of a check takes.
+STATUS_TONES = {
+    "cleared": "HARDWARE_NOISE",
+    "mismatch": "SOFTWARE_BUG",
+    "inconclusive": "UNCERTAIN",
+    "untested": "UNCERTAIN",
+}
 
 
 class ComparedRow(NamedTuple):
@@ -95,7 +103,7 @@ def noise_chance(diagnosis: Diagnosis) -> str:
     return "not used" if overruled else number(diagnosis.p_noise)
 
 
-def finding_text(diagnosis: Diagnosis, finding: Finding) -> str:
+def finding_text(diagnosis: Diagnosis | CheckResult, finding: Finding) -> str:
     """A finding's message, without an opening that repeats the summary."""
     return finding.message.removeprefix(f"{diagnosis.summary} ")
 
@@ -131,7 +139,7 @@ def place(finding: Finding) -> str:
     return ", ".join(parts)
 
 
-def suspects(diagnosis: Diagnosis) -> dict[int, Finding]:
+def suspects(diagnosis: Diagnosis | CheckResult) -> dict[int, Finding]:
     """The findings that blame a gate or qubit, by their number in the report."""
     return {
         rank: finding

@@ -1,0 +1,84 @@
+"""The logic check alone, before any shot is taken."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qverdict.circuit.lowering import lower
+from qverdict.devices.load import load_device
+from qverdict.errors import InputError
+from qverdict.inputs.circuits import load_circuit
+from qverdict.inputs.expected import load_expected
+from qverdict.intent.check import check_circuit
+from qverdict.intent.result import LogicResult
+from qverdict.results import FORMAT_VERSION
+from qverdict.storage import json_text, plain, write_atomically
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+
+@dataclass(frozen=True)
+class CheckResult(LogicResult):
+    """What `check` found: `status`, `summary`, `findings` and `repaired`.
+
+    Attributes:
+        name: The circuit's file, if it came from one.
+        circuit: The circuit that the findings refer to. Not stored by `to_dict`.
+    """
+
+    name: str = ""
+    circuit: QuantumCircuit | None = field(default=None, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints. Circuits are left out."""
+        repairable = self.repaired is not None
+        return {"format_version": FORMAT_VERSION, **plain(self), "repairable": repairable}
+
+    def to_html(self) -> str:
+        """The report, as one page that needs no network."""
+        from qverdict.reports.html import check_page
+
+        return check_page(self)
+
+    def save(self, path: str | Path) -> None:
+        """Write the HTML report, or `to_dict` as JSON if the name ends in `.json`."""
+        as_json = Path(path).suffix.lower() == ".json"
+        write_atomically(
+            Path(path), json_text(self.to_dict()) + "\n" if as_json else self.to_html()
+        )
+
+    def __str__(self) -> str:
+        from qverdict.reports.text import describe_check
+
+        return describe_check(self)
+
+    def _repr_html_(self) -> str:
+        from qverdict.reports.html import check_fragment
+
+        return check_fragment(self)
+
+
+def check(circuit: Any, expected: Any, seed: int = 0) -> CheckResult:
+    """Say whether a circuit, without any noise, does what is expected of it.
+
+    Args:
+        circuit: In any form that `diagnose` takes. If it has no measurements and `expected` is
+            about outcomes, every qubit is taken to be measured at the end.
+        expected: The intent, in any form that `diagnose` takes.
+        seed: The seed of the randomised steps.
+
+    Raises:
+        InputError: An argument is unusable, or the two do not fit together.
+    """
+    if expected is None:
+        raise InputError("check needs `expected`: what the circuit should do")
+    if isinstance(seed, bool) or not hasattr(seed, "__index__") or seed < 0:
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}")
+    loaded = load_circuit(circuit)
+    intent = load_expected(expected, loaded)
+    logic = check_circuit(loaded, lower(loaded), intent, load_device(None), seed)
+    name = str(circuit) if isinstance(circuit, Path) else ""
+    return CheckResult(**vars(logic), name=name, circuit=loaded)
