@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from qverdict.api.diagnose import diagnose as diagnose
     from qverdict.api.predict import Prediction as Prediction
     from qverdict.api.predict import predict as predict
+    from qverdict.circuit.tracing import trace as trace
     from qverdict.devices.device import Device as Device
     from qverdict.devices.load import load_device as load_device
     from qverdict.errors import InputError as InputError
@@ -58,6 +59,7 @@ _HOMES = {
     "load_runs": "inputs.runs",
     "plan_probes": "probes",
     "predict": "api.predict",
+    "trace": "circuit.tracing",
 }
 __all__ = sorted(_HOMES)
 __getattr__, __dir__ = lazy_names(globals(), _HOMES)

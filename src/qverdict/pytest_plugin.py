@@ -10,6 +10,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Generator
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -31,7 +32,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--qverdict-reports", metavar="FOLDER", help="write an HTML report of each diagnosis"
     )
+    trace = "note the line of Python that wrote each gate, for findings to point at"
+    group.addoption("--qverdict-trace", action="store_true", help=trace)
     parser.addini("qverdict_strict", strict, type="bool", default=False)
+    parser.addini("qverdict_trace", trace, type="bool", default=False)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -39,6 +43,12 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers", "qverdict(**options): default arguments of assert_no_bug, such as device"
     )
     config.pluginmanager.register(_Summary(), "qverdict-summary")
+    if config.getoption("qverdict_trace") or config.getini("qverdict_trace"):
+        from qverdict.circuit.tracing import trace
+
+        session = ExitStack()  # Collection too, since modules build circuits as they load.
+        session.enter_context(trace())
+        config.add_cleanup(session.close)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from qverdict.circuit.source import with_sources
 from qverdict.errors import InputError
 from qverdict.inference.case import Case, read_case
 from qverdict.inference.narrow import assess_narrow, fits
@@ -94,7 +95,8 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
         device=case.device,
         layout=case.places,
     )
-    return diagnosis if logic is None else with_logic(diagnosis, logic)
+    diagnosis = diagnosis if logic is None else with_logic(diagnosis, logic)
+    return replace(diagnosis, findings=with_sources(diagnosis.findings, case.circuit))
 
 
 def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Any
 
@@ -42,7 +43,7 @@ def load_circuit(source: Any) -> QuantumCircuit:
     if is_circuit(source):
         with reading("circuit"):
             if isinstance(source, str):
-                return require_bound(parse_qasm(source))
+                return require_bound(parse_qasm(source, file="<string>"))
             from qverdict.inputs.foreign import foreign_circuit
 
             return require_bound(foreign_circuit(source))
@@ -52,16 +53,16 @@ def load_circuit(source: Any) -> QuantumCircuit:
             f"of an OpenQASM or QPY file, not {type(source).__name__}"
         )
     with reading(source):
-        return parse_circuit(read_bytes(source))
+        return parse_circuit(read_bytes(source), os.fspath(source))
 
 
-def parse_circuit(data: bytes) -> QuantumCircuit:
+def parse_circuit(data: bytes, file: str | None = None) -> QuantumCircuit:
     """The circuit in the content of an OpenQASM or QPY file."""
     if data.startswith(b"QISKIT"):
         from qverdict.inputs.binary import parse_qpy
 
         return require_bound(parse_qpy(data))
-    return require_bound(parse_qasm(decode(data)))
+    return require_bound(parse_qasm(decode(data), file=file))
 
 
 def require_bound(circuit: QuantumCircuit) -> QuantumCircuit:

@@ -77,7 +77,7 @@ def _from_file(path: Path) -> Any:
 
     text = "" if data.startswith(b"QISKIT") else decode(data)
     if not text or path.suffix.lower().startswith(".qasm") or is_circuit(text):
-        return parse_circuit(data)
+        return parse_circuit(data, str(path))
     value = parse_outcomes(text)
     return value.get("probabilities", value) if isinstance(value, Mapping) else value
 

@@ -13,6 +13,7 @@ from qiskit import QuantumCircuit
 from qverdict.api.diagnose import with_logic
 from qverdict.arrays import Floats
 from qverdict.circuit.lowering import lower
+from qverdict.circuit.source import with_sources
 from qverdict.devices.device import Device
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
@@ -83,7 +84,8 @@ def diagnose_estimates(
         raise InputError("expected fits one set of parameters, but the pub sweeps over several")
     loaded = load_device(device)
     found = [_diagnose(*run, expected, loaded, layout, seed) for run in runs]
-    return found[0] if len(found) == 1 else _of_sweep(found)
+    whole = found[0] if len(found) == 1 else _of_sweep(found)
+    return replace(whole, findings=with_sources(whole.findings, whole.circuit))
 
 
 def _diagnose(

@@ -29,6 +29,7 @@ from qiskit.circuit.library import RGate
 from qiskit.exceptions import QiskitError
 
 from qverdict.circuit.lowering import MAX_OPERATIONS
+from qverdict.circuit.source import note_lines
 from qverdict.errors import InputError
 from qverdict.files import brief
 from qverdict.inputs.qasm.blocks import Instructions, as_condition, enclose, filled
@@ -46,12 +47,15 @@ _TRANSPORT = re.compile(r"(order|group)[0-9]+|sleep")
 _UNSUPPORTED = ("break", "continue", "end", "return", "extern", "array", "complex", "defcalgrammar")
 
 
-def parse_qasm(text: str, inputs: Mapping[str, float] | None = None) -> QuantumCircuit:
+def parse_qasm(
+    text: str, inputs: Mapping[str, float] | None = None, file: str | None = None
+) -> QuantumCircuit:
     """The circuit of a program.
 
     Args:
         text: OpenQASM 2 or 3. No included file is opened: the known ones are built in.
         inputs: Values of `input` variables. Those without one become parameters.
+        file: The name to give with each instruction's line. Left out, lines are not kept.
 
     Raises:
         InputError: The program is invalid, unsupported or too large. The message has the line.
@@ -72,12 +76,16 @@ def parse_qasm(text: str, inputs: Mapping[str, float] | None = None) -> QuantumC
         raise InputError(f"line {builder.line}: {error}") from error
     except (QiskitError, ArithmeticError, AttributeError, TypeError, ValueError) as error:
         raise InputError(f"line {builder.line} is invalid: {str(error)[:200]}") from error
-    return filled(scope.finish(), instructions)
+    circuit = filled(scope.finish(), instructions)
+    if file is not None:
+        note_lines(circuit, [(file, line) for line in builder.last_block[1]], instructions)
+    return circuit
 
 
 class _Builder:
     def __init__(self, scope: Scope, gates: Gates, verbatim: bool) -> None:
         self.line = 1
+        self.last_block: tuple[Instructions, list[int]] = [], []  # With the line of each.
         self._scope = scope
         self._gates = gates
         self._verbatim = verbatim
@@ -102,10 +110,13 @@ class _Builder:
 
     def block(self, statements: Sequence[Statement]) -> Instructions:
         instructions: Instructions = []
+        lines: list[int] = []
         for statement in statements:
             self.line = statement.line
             if statement.keyword:
-                instructions += self._compound(statement)
+                instructions += (made := self._compound(statement))
+                if made is self.last_block[0]:  # The block stands for itself, unenclosed.
+                    lines += self.last_block[1]
             elif known := self._statements.get(statement.text):
                 self._spend(known[1])
                 instructions += known[0]
@@ -116,6 +127,8 @@ class _Builder:
                     self._statements[statement.text] = made, self._spent - before
                 else:
                     self._spend(1)
+            lines += [statement.line] * (len(instructions) - len(lines))
+        self.last_block = instructions, lines
         return instructions
 
     @contextmanager
