@@ -23,6 +23,7 @@ Line = tuple[str, int]
 
 # Holds (instructions, lines, how many of them are this circuit's). Copies share the two lists,
 # which only ever grow. They are built-in types, so that a pickled circuit opens without qverdict.
+_Record = tuple[list["CircuitInstruction"], list[Line | None], int]
 _RECORD = "_qverdict_lines"
 
 
@@ -52,7 +53,8 @@ def note_lines(
 ) -> None:
     """Record the lines of a circuit's last instructions. A caller that has those may pass them."""
     start = len(circuit.data) - len(lines)
-    noted, known, count = getattr(circuit, _RECORD, ([], [], 0))
+    record: _Record = getattr(circuit, _RECORD, ([], [], 0))
+    noted, known, count = record
     if count != start:
         known = list(source_lines(circuit) or [None] * start)[:start]
         noted = list(circuit.data[:start])
