@@ -176,3 +176,9 @@ def test_a_graph_state_of_120_qubits(faulty):
 def test_unusable_input_is_named(arguments, text):
     with pytest.raises(InputError, match=text):
         diagnose_estimates(ghz(2), *arguments)
+
+
+def test_observables_that_the_intent_is_silent_on_are_called_unchecked():
+    values = measure(ansatz(), LABELS)
+    found = diagnose_estimates(ansatz(), LABELS, values, 0.015, expected=ansatz())
+    assert "observables are unchecked" in found.summary

@@ -62,16 +62,6 @@ def unfenced_qubits(program: Program) -> set[int]:
     return unfenced
 
 
-def final_places(circuit: QuantumCircuit) -> tuple[int, ...] | None:
-    """Where each qubit of the circuit before compilation ends up, if the layout records it."""
-    if circuit.layout is None:
-        return None
-    try:
-        return tuple(circuit.layout.final_index_layout(filter_ancillas=True))
-    except (AttributeError, LookupError):  # One read from `$n` qubits has no record of them.
-        return None
-
-
 def without_end_phases(gates: Gates, measured: Sequence[int]) -> list[Gates]:
     """The forms that a compiler's removal of diagonal gates before measurements can leave."""
     forms: dict[tuple[int, int], Gates] = {}

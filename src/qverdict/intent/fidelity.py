@@ -15,7 +15,6 @@ from qverdict.circuit.program import Program
 from qverdict.intent.alignment import align, match_wires, without_common_end
 from qverdict.intent.compiled import (
     ending_in_blocks,
-    final_places,
 )
 from qverdict.intent.outputs import (
     QUICK_WIDTH,
@@ -34,6 +33,7 @@ from qverdict.intent.rewriting import (
     measuring,
     support,
 )
+from qverdict.simulation.placement import final_places
 from qverdict.simulation.statevector import final_state
 
 

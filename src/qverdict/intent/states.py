@@ -24,7 +24,6 @@ from qverdict.intent.causes import (
 from qverdict.intent.compiled import (
     entangling,
     excuse_approximation,
-    final_places,
     is_compiled,
     unfenced_qubits,
     without_end_phases,
@@ -47,7 +46,7 @@ from qverdict.intent.rewriting import (
     defer,
 )
 from qverdict.results import Finding
-from qverdict.simulation.placement import is_physical
+from qverdict.simulation.placement import final_places, is_physical
 
 _CLEARED = LogicResult("cleared", "The circuit's ideal state is the expected one.")
 _UNSEEN_PHASES = LogicResult(

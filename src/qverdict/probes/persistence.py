@@ -13,10 +13,10 @@ import numpy as np
 
 from qverdict.arrays import Floats
 from qverdict.inference.estimates.evidence import finalists
-from qverdict.inference.estimates.labels import name_of
 from qverdict.inference.estimates.likelihood import log_sum
 from qverdict.inference.estimates.wording import fault_findings
 from qverdict.inference.wide.edits import Edit
+from qverdict.inputs.observables import name_of
 from qverdict.probes.model import HOME
 from qverdict.probes.replicas import Replica, Replicas
 from qverdict.results import Finding

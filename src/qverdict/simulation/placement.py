@@ -21,6 +21,16 @@ def is_physical(circuit: QuantumCircuit, device: Device) -> bool:
     return circuit.layout is not None or circuit.num_qubits == device.num_qubits
 
 
+def final_places(circuit: QuantumCircuit) -> tuple[int, ...] | None:
+    """Where each qubit of the circuit before compilation ends up, if the layout records it."""
+    if circuit.layout is None:
+        return None
+    try:
+        return tuple(circuit.layout.final_index_layout(filter_ancillas=True))
+    except (AttributeError, LookupError):  # One read from `$n` qubits has no record of them.
+        return None
+
+
 def physical_layout(
     circuit: QuantumCircuit, device: Device, layout: Sequence[int] | None
 ) -> tuple[int, ...] | None:

@@ -19,20 +19,18 @@ from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.inference.depth import too_deep
 from qverdict.inference.estimates.evidence import Evidence, gather
-from qverdict.inference.estimates.intent import check_values
-from qverdict.inference.estimates.labels import (
+from qverdict.inference.estimates.likelihood import log_sum
+from qverdict.inputs.circuits import load_circuit
+from qverdict.inputs.estimates import read_estimates, read_pub
+from qverdict.inputs.model import Estimates
+from qverdict.inputs.observables import (
     Terms,
     left_unplaced,
     placed_instead,
     read_terms,
     slips,
 )
-from qverdict.inference.estimates.likelihood import log_sum
-from qverdict.inputs.circuits import load_circuit
-from qverdict.inputs.estimates import read_estimates, read_numbers, read_pub
-from qverdict.inputs.expected import load_expected
-from qverdict.inputs.model import Estimates
-from qverdict.intent.check import check_circuit
+from qverdict.intent.estimator import check_estimator
 from qverdict.results import Comparison, Diagnosis, Finding, Verdict
 from qverdict.simulation.placement import own_noise, physical_layout
 
@@ -103,7 +101,8 @@ def _diagnose(
         raise InputError("the circuit has no gates")
     places = physical_layout(circuit, device, layout)
     noisy = own_noise(circuit, program, device, layout)
-    tried = slips(terms, circuit, None if layout is None or circuit.layout else places)
+    given = None if layout is None or circuit.layout else places
+    tried = slips(terms, circuit, given)
     placed = placed_instead(terms, circuit)
     evidence = gather(noisy, terms, estimates, tried, placed)
     if unplaced := left_unplaced(terms, circuit, program):
@@ -133,29 +132,11 @@ def _diagnose(
     )
     if expected is None:
         return diagnosis
-    if _lists_values(expected, len(terms.labels)):
-        others = [*tried, *filter(None, [placed])]
-        logic = check_values(noisy, terms, read_numbers(expected, "expected"), others)
-    else:
-        logic = check_circuit(circuit, program, load_expected(expected, circuit), device, seed)
+    logic = check_estimator(circuit, estimates.observables, expected, device, seed, given)
     combined = with_logic(diagnosis, logic)
     if unplaced and logic.status != "mismatch":
         return replace(combined, summary=diagnosis.summary)
     return combined
-
-
-def _lists_values(expected: Any, count: int) -> bool:
-    if not isinstance(expected, int | float | list | tuple | np.ndarray):
-        return False
-    numbers = np.asarray(expected)
-    if numbers.dtype.kind not in "iuf":
-        return False
-    if numbers.size != count:
-        raise InputError(
-            f"expected has {numbers.size} number(s) for {count} observable(s). Pass a state as a "
-            "Statevector"
-        )
-    return True
 
 
 def _decide(evidence: Evidence, terms: Terms, unplaced: Finding | None) -> Diagnosis:

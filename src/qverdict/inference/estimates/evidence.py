@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from qverdict.arrays import Bits, Floats
-from qverdict.inference.estimates.labels import Slip, Terms
 from qverdict.inference.estimates.likelihood import Reading, log_sum
 from qverdict.inference.estimates.responses import Responses
 from qverdict.inference.estimates.wording import fault_findings
 from qverdict.inputs.model import Estimates
+from qverdict.inputs.observables import Slip, Terms
 from qverdict.results import Finding
 from qverdict.simulation.noise import NoisyProgram
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 
-from qverdict.arrays import Bits, Floats
+from qverdict.arrays import Bits, Floats, Ints
 from qverdict.circuit.program import Program
 from qverdict.errors import InputError
-from qverdict.intent.causes import listed
-from qverdict.intent.compiled import final_places
+from qverdict.files import brief
 from qverdict.results import Finding
+from qverdict.simulation.placement import final_places
 
 _APPLY = "Use observable.apply_layout(circuit.layout)."
 _REVERSED = (
@@ -30,15 +31,47 @@ class Terms:
 
     Attributes:
         codes: Shape `(strings, circuit qubits)`, with 0 to 3 for I, X, Y and Z.
-        weights: Shape `(observables, strings)`.
+        owners: For each term, the index of its observable, ascending.
+        strings: For each term, its row of `codes`.
+        coefficients: For each term, its weight.
         offsets: Each observable's multiple of the identity.
-        labels: A short name for each observable.
     """
 
     codes: Bits
-    weights: Floats
+    owners: Ints
+    strings: Ints
+    coefficients: Floats
     offsets: Floats
-    labels: tuple[str, ...]
+
+    def summed(self, values: Floats) -> Floats:
+        """For each observable, the sum of its terms' entries."""
+        return np.bincount(self.owners, values, len(self.offsets)).astype(float)
+
+    def qubits(self, observable: int) -> list[int]:
+        """The qubits that an observable acts on."""
+        return _support(self.codes[self.strings[self.owners == observable]])
+
+    @cached_property
+    def norms(self) -> Floats:
+        """The length of each observable's vector of coefficients."""
+        return np.sqrt(self.summed(self.coefficients**2))
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """A short name for each observable."""
+        lone = np.bincount(self.owners)[self.owners] == 1
+        single = dict(zip(self.owners[lone].tolist(), self.strings[lone], strict=True))
+        return tuple(
+            name_of(self.codes[single[k]]) if k in single else f"observable {k}"
+            for k in range(len(self.offsets))
+        )
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The coefficients with shape `(observables, strings)`, which is large if both are."""
+        weights = np.zeros((len(self.offsets), len(self.codes)))
+        weights[self.owners, self.strings] = self.coefficients
+        return weights
 
 
 class Slip(NamedTuple):
@@ -77,17 +110,15 @@ def read_terms(observables: Sequence[SparsePauliOp], circuit: QuantumCircuit) ->
                 f"{circuit.num_qubits}"
             )
         rows = _moved(rows, range(len(places)), places, circuit.num_qubits)
-    codes, column = np.unique(rows, axis=0, return_inverse=True)
-    weights = np.zeros((len(observables), len(codes)))
     owner = np.repeat(np.arange(len(observables)), [len(op) for op in observables])
-    coefficients = np.concatenate([op.coeffs for op in observables]).astype(complex).real
-    np.add.at(weights, (owner, column.ravel()), coefficients)
-    used = codes.any(axis=1)
-    labels = tuple(
-        name_of(codes[row.nonzero()[0][0]]) if np.count_nonzero(row) == 1 else f"observable {k}"
-        for k, row in enumerate(weights)
-    )
-    return Terms(codes[used], weights[:, used], weights[:, ~used].sum(axis=1), labels)
+    given = np.concatenate([op.coeffs for op in observables]).astype(complex).real
+    used = rows.any(axis=1)
+    codes, column = np.unique(rows[used], axis=0, return_inverse=True)
+    pairs, term = np.unique(owner[used] * len(codes) + column.ravel(), return_inverse=True)
+    coefficients = np.bincount(term, given[used]).astype(float)
+    owners, strings = np.divmod(pairs[coefficients != 0], max(len(codes), 1))
+    offsets = np.bincount(owner, given * ~used).astype(float)
+    return Terms(codes, owners, strings, coefficients[coefficients != 0], offsets)
 
 
 def name_of(codes: Bits) -> str:
@@ -142,8 +173,8 @@ def left_unplaced(terms: Terms, circuit: QuantumCircuit, program: Program) -> Fi
     if not stray or used[-1] >= len(own):
         return None
     message = (
-        f"The observables act on qubit(s) {listed(stray)}, but the circuit leaves its state on "
-        f"{listed(own)}: its layout was not applied to them. {_APPLY}"
+        f"The observables act on qubit(s) {brief(stray)}, but the circuit leaves its state on "
+        f"{brief(list(own))}: its layout was not applied to them. {_APPLY}"
     )
     return Finding("measurement_map", message, tuple(stray))
 
