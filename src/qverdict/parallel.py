@@ -1,10 +1,12 @@
 """One way to spread independent tasks over local cores or a Dask cluster."""
 
+import os
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from qverdict.errors import InputError
@@ -85,7 +87,13 @@ def _on_cores(
         # A death takes the whole pool down, so what may have been running is tried again singly.
         tasks = list(pending.items())[: 1 if suspects else None]
         suspects = max(suspects - 1, 0)
-        pool = Parallel(n_jobs=workers, return_as="generator_unordered", batch_size=1)
+        pool = Parallel(
+            n_jobs=workers,
+            return_as="generator_unordered",
+            batch_size=1,
+            initializer=_end_with,
+            initargs=(os.getpid(),),
+        )
         with _deaf_to_interrupts():
             results = pool(delayed(_numbered)(function, *task) for task in tasks)
         try:
@@ -102,6 +110,19 @@ def _on_cores(
         finally:
             with warnings.catch_warnings(action="ignore"):  # Stopping early is the caller's choice.
                 results.close()
+
+
+def _end_with(parent: int) -> None:
+    """Have this worker exit once its parent is gone, even if that was killed outright."""
+    import psutil
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            while parent in (each.pid for each in psutil.Process().parents()):
+                time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

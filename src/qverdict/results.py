@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from qverdict.errors import InputError
-from qverdict.storage import json_text, plain, write_atomically
+from qverdict.storage import FORMAT_VERSION as FORMAT_VERSION
+from qverdict.storage import plain, save_result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from qiskit import QuantumCircuit
 
     from qverdict.devices.device import Device
-
-FORMAT_VERSION = 1
 
 
 class Verdict(StrEnum):
@@ -102,6 +101,7 @@ class Comparison:
         predicted: The values under the expected noise.
         low: The lower edge of the noise envelope.
         high: Its upper edge.
+        intended: The values that `expected` asks for, after a mismatch and where they are known.
     """
 
     quantity: str
@@ -111,6 +111,7 @@ class Comparison:
     predicted: tuple[float, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
+    intended: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -214,10 +215,12 @@ class Diagnosis:
         return report_page(self)
 
     def save(self, path: str | Path) -> None:
-        """Write the HTML report, or `to_dict` as JSON if the name ends in `.json`."""
-        as_json = Path(path).suffix.lower() == ".json"
-        content = json_text(self.to_dict()) + "\n" if as_json else self.to_html()
-        write_atomically(Path(path), content)
+        """Write the HTML report, or `to_dict` as JSON if the name ends in `.json`.
+
+        Raises:
+            InputError: The file exists, and is not an earlier one of that kind.
+        """
+        save_result(self, Path(path))
 
     def plot(self, *panels: str) -> Figure:
         """Draw `comparison`, `budget` or `qubits`; by default, all that this diagnosis has."""
@@ -285,8 +288,9 @@ def _budget(data: Mapping[str, Any]) -> ErrorBudget:
 
 
 def _comparison(data: Mapping[str, Any]) -> Comparison:
-    series = (tuple(map(_number, data[each.name])) for each in fields(Comparison)[2:])
-    return Comparison(data["quantity"], tuple(data["labels"]), *series)
+    series = (tuple(map(_number, data[each.name])) for each in fields(Comparison)[2:-1])
+    compared = Comparison(data["quantity"], tuple(data["labels"]), *series)
+    return replace(compared, intended=tuple(map(_number, data.get("intended", ()))))
 
 
 _OPTIONAL = ("budget", "comparison", "layout")

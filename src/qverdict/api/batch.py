@@ -86,8 +86,16 @@ def diagnose_many(
 
     Raises:
         InputError: `device`, `workers` or `scheduler` is unusable.
+        KeyboardInterrupt: Its `results` attribute holds those that were finished.
     """
-    return list(diagnose_each(runs, workers, scheduler, progress, options))
+    results: list[Result] = []
+    try:
+        results.extend(diagnose_each(runs, workers, scheduler, progress, options))
+    except KeyboardInterrupt as stop:
+        vars(stop)["results"] = results
+        stop.add_note(f"This exception's `results` holds the {len(results)} that were finished.")
+        raise
+    return results
 
 
 def diagnose_each(
@@ -195,8 +203,13 @@ def _spread(
     tasks = run_tasks(_work, parcels, workers=workers, scheduler=scheduler, if_killed=lambda _: b"")
     early: dict[int, bytes | None] = {}
     for index, group in enumerate(groups):
-        while index not in early:
-            early.update([next(tasks)])
+        try:
+            while index not in early:
+                early.update([next(tasks)])
+        except KeyboardInterrupt:  # Those that were waiting for a slower one are finished too.
+            for _, answer in sorted(early.items()):
+                yield from pickle.loads(answer) if answer else ()
+            raise
         answer = early.pop(index)
         if answer is None:  # Something in the group cannot be sent to another process.
             yield from map(judge, group)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qverdict.circuit.lowering import lower
+from qverdict.circuit.source import with_sources
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import load_circuit
@@ -14,7 +15,7 @@ from qverdict.inputs.expected import load_expected
 from qverdict.intent.check import check_circuit
 from qverdict.intent.result import LogicResult
 from qverdict.results import FORMAT_VERSION
-from qverdict.storage import json_text, plain, write_atomically
+from qverdict.storage import plain, save_result
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -45,10 +46,7 @@ class CheckResult(LogicResult):
 
     def save(self, path: str | Path) -> None:
         """Write the HTML report, or `to_dict` as JSON if the name ends in `.json`."""
-        as_json = Path(path).suffix.lower() == ".json"
-        write_atomically(
-            Path(path), json_text(self.to_dict()) + "\n" if as_json else self.to_html()
-        )
+        save_result(self, Path(path))
 
     def __str__(self) -> str:
         from qverdict.reports.text import describe_check
@@ -80,5 +78,6 @@ def check(circuit: Any, expected: Any, seed: int = 0) -> CheckResult:
     loaded = load_circuit(circuit)
     intent = load_expected(expected, loaded)
     logic = check_circuit(loaded, lower(loaded), intent, load_device(None), seed)
+    logic = replace(logic, findings=with_sources(logic.findings, loaded))
     name = str(circuit) if isinstance(circuit, Path) else ""
     return CheckResult(**vars(logic), name=name, circuit=loaded)

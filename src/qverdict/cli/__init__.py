@@ -2,8 +2,11 @@
 
 import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Annotated
 
@@ -33,7 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _run(list(sys.argv[1:] if argv is None else argv))
+        with _stopping_in_order():
+            status = _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except InputError as error:
         return _complain(str(error), Status.UNUSABLE_INPUT)
@@ -45,6 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             _abandon_output()
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         return _complain(cause, Status.UNUSABLE_INPUT)
+    except _Terminated:
+        return _complain("terminated", Status.TERMINATED)
     except (KeyboardInterrupt, typer.Abort):
         return _complain("interrupted", Status.INTERRUPTED)
     except SystemExit:
@@ -56,6 +62,25 @@ def main(argv: Sequence[str] | None = None) -> int:
             typer.echo(printable(line), err=True)
         return _complain("internal error; please report the text above", Status.INTERNAL_ERROR)
     return status
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, as a job scheduler or `timeout` sends it."""
+
+
+@contextmanager
+def _stopping_in_order() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, so that finished work is written and workers are stopped."""
+
+    def stop(number: int, frame: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A second one ends the process at once.
+        raise _Terminated
+
+    unclaimed = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    with ExitStack() as stack:
+        if unclaimed and threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, stop))
+        yield
 
 
 def _run(arguments: list[str]) -> int:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qverdict.cli.options import JsonOption, read_layout
-from qverdict.cli.output import check_destinations, paint, text_width
+from qverdict.cli.output import check_destinations, paint, text_width, write
 from qverdict.errors import InputError
 from qverdict.reports.wording import printable
 
@@ -83,11 +83,11 @@ def compare(
     """Say what it takes to match one coherent shot on a device."""
     if plot is not None and plot.suffix.lower() not in _PLOTS:
         raise InputError(f"--plot takes a file that ends in {', '.join(_PLOTS)}, not {plot}")
-    check_destinations([plot], [Path(device)])
+    check_destinations({"plot": plot}, [Path(device)])
 
     from qverdict import advantage
     from qverdict.reports.advantage import describe_advantage
-    from qverdict.storage import json_text, write_atomically
+    from qverdict.storage import PLOT_METADATA, json_text
 
     result = advantage.compare(
         *(qubits, device, channel.lower(), strength, weight, routing.lower(), seed),
@@ -101,9 +101,9 @@ def compare(
         import matplotlib
 
         matplotlib.use("Agg")
-        result.plot().savefig(image := io.BytesIO(), format=plot.suffix[1:].lower())
-        write_atomically(plot, image.getvalue())
-        typer.echo(printable(f"wrote {plot}"), err=True)
+        image, form = io.BytesIO(), plot.suffix[1:].lower()
+        result.plot().savefig(image, format=form, metadata=PLOT_METADATA)
+        write(plot, image.getvalue(), "plot")
 
 
 def headline(channel: _Channel = "relaxation", strength: _Strength = 0.1) -> None:
@@ -147,9 +147,11 @@ def circuits(
 ) -> None:
     """Write an experiment and its answer key."""
     from qverdict import advantage
-    from qverdict.advantage.experiment.key import CIRCUITS_FILE
-    from qverdict.storage import json_text, write_atomically
+    from qverdict.advantage.experiment.key import CIRCUITS_FILE, KEY_FILE
+    from qverdict.storage import json_text, require_absent, write_atomically
 
+    if rehearse is not None and not (out / KEY_FILE).exists():
+        require_absent([out / "rehearsal.json"])
     experiment = advantage.plan_experiment(
         qubits,
         device,

@@ -7,7 +7,6 @@ import typer
 
 from qverdict.cli import options, output
 from qverdict.cli.status import Status
-from qverdict.reports.wording import printable
 
 _STATUSES = {"cleared": 0, "mismatch": Status.SOFTWARE_BUG}
 
@@ -32,10 +31,7 @@ def check(
     ] = 0,
     as_json: options.JsonOption = False,
     report: options.ReportOption = None,
-    repaired: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write the repaired circuit, if one is confirmed."),
-    ] = None,
+    repaired: options.RepairedOption = None,
 ) -> None:
     """Tell whether a circuit, without any noise, does what is expected of it.
 
@@ -44,7 +40,7 @@ def check(
 
     Exit status: 0 cleared, 1 mismatch, 2 unusable input, 3 not shown either way, 4 internal error.
     """
-    output.check_destinations([report, repaired], [circuit, Path(expected)])
+    output.check_destinations({"report": report, "repair": repaired}, [circuit, Path(expected)])
 
     from qverdict.api.check import check as check_circuit
     from qverdict.reports.text import describe_check
@@ -56,10 +52,7 @@ def check(
     else:
         typer.echo(describe_check(result, width=output.text_width(), paint=output.paint))
     if report is not None:
-        from qverdict.storage import write_atomically
-
-        write_atomically(report, result.to_html())
-        typer.echo(printable(f"wrote {report}"), err=True)
+        output.write(report, result.to_html(), "report")
     if repaired is not None:
         output.write_repaired(result.repaired, repaired)
     raise typer.Exit(_STATUSES.get(result.status, Status.UNCERTAIN))

@@ -32,7 +32,7 @@ def demo(
     ] = None,
 ) -> None:
     """Diagnose a correct run, a buggy run and a too-deep run, all simulated for ibm_fez."""
-    output.check_destinations([report], [])
+    output.check_destinations({"report": report}, [])
     if save is not None:
         if save.exists():
             raise InputError(f"{save} already exists: --save needs the name of a new folder")

@@ -1,6 +1,9 @@
 """`qverdict diagnose`."""
 
 import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -9,9 +12,13 @@ import typer
 from qverdict.cli import options, output
 from qverdict.cli.status import exit_status
 from qverdict.errors import InputError
+from qverdict.reports.wording import plural
+from qverdict.storage import is_stream, json_text, write_output
 
 if TYPE_CHECKING:
     from qverdict.results import Diagnosis, Failure
+
+_SECONDS_BETWEEN_SAVES = 2.0
 
 
 def register(app: typer.Typer) -> None:
@@ -54,6 +61,7 @@ def diagnose(
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a table with one row a run.")
     ] = None,
+    repaired: options.RepairedOption = None,
     workers: Annotated[
         int | None,
         typer.Option(
@@ -82,33 +90,85 @@ def diagnose(
         "seed": seed,
     }
     named = [Path(each) for each in (expected, device, model) if each]
-    output.check_destinations([report, csv], [*paths, *named])
+    output.check_destinations(
+        {"report": report, "table": csv, "repair": repaired}, [*paths, *named]
+    )
 
     from qverdict.api.batch import diagnose_each
 
     runs = _runs(paths)
-    # With no file to write, each line goes out once it is known, so that Ctrl-C loses none.
-    streaming = as_json and report is None and csv is None
     one_run = not isinstance(runs[0], Path)
-    results = []
-    with output.progress_bar(not one_run and not (streaming and sys.stdout.isatty())) as progress:
-        for result in diagnose_each(runs, workers, scheduler, progress, settings):
-            results.append(result)
-            if streaming:
-                _print_json(result)
+    if repaired is not None and not one_run:
+        runs = _only_run(paths)
+    results: list[Diagnosis | Failure] = []
+    try:
+        with output.progress_bar(not one_run and not (as_json and sys.stdout.isatty())) as progress:
+            found = diagnose_each(runs, workers, scheduler, progress, settings)
+            _collect(found, results, as_json, report, csv)
+    except KeyboardInterrupt:
+        if results:
+            typer.echo(f"qverdict: stopped early, after {plural(len(results), 'run')}", err=True)
+        raise
+    finally:
+        if results:
+            _deliver(results, as_json, report, csv)
+    if repaired is not None and (only := results[0]).verdict is not None:
+        output.write_repaired(only.repaired, repaired)
+    raise typer.Exit(exit_status(results))
+
+
+def _collect(
+    found: "Iterable[Diagnosis | Failure]",
+    results: "list[Diagnosis | Failure]",
+    as_json: bool,
+    report: Path | None,
+    csv: Path | None,
+) -> None:
+    """Add each result as it comes. JSON goes out at once, and the CSV now and then."""
+    due = time.monotonic() + _SECONDS_BETWEEN_SAVES
+    closed = None
+    for result in found:
+        results.append(result)
+        try:
+            if as_json and closed is None:
+                typer.echo(json_text(result.to_dict()))
+        except BrokenPipeError as error:
+            if report is None and csv is None:
+                raise
+            closed = error  # The files are still wanted whole.
+        if csv is not None and results[1:] and (now := time.monotonic()) > due:
+            from qverdict.reports.tables import csv_text
+
+            with suppress(OSError, InputError):  # The last attempt reports it.
+                if not is_stream(csv):
+                    write_output(csv, csv_text(results), "table")
+            # Saving takes at most a twentieth of the time, however long the table grows.
+            due = now + max(_SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - now))
+    if closed is not None:
+        raise closed
+
+
+def _deliver(
+    results: "list[Diagnosis | Failure]", as_json: bool, report: Path | None, csv: Path | None
+) -> None:
     try:
         if len(results) > 1 or results[0].verdict is not None:
             output.write_files(results, report, csv)
     finally:
         if not as_json:
             _print_text(results)
-        elif not streaming:
-            for result in results:
-                _print_json(result)
-    for result in results:
-        if result.verdict is None:
-            typer.echo(f"qverdict: {result}", err=True)
-    raise typer.Exit(exit_status(results))
+        for result in results:
+            if result.verdict is None:
+                typer.echo(f"qverdict: {result}", err=True)
+
+
+def _only_run(paths: list[Path]) -> list[Any]:
+    from qverdict.inputs.runs import find_runs, load_runs
+
+    first, *others = find_runs(paths)
+    if others or len(runs := load_runs(first)) > 1:
+        raise InputError("--repaired writes one circuit, so it takes one run, not several")
+    return runs
 
 
 def _runs(paths: list[Path]) -> list[Any]:
@@ -131,17 +191,12 @@ def _runs(paths: list[Path]) -> list[Any]:
     return [Run(circuit, paths[1], name=str(first))]
 
 
-def _print_json(result: "Diagnosis | Failure") -> None:
-    from qverdict.storage import json_text
-
-    typer.echo(json_text(result.to_dict()))
-
-
 def _print_text(results: "list[Diagnosis | Failure]") -> None:
-    from qverdict.reports.tables import summary_table
     from qverdict.reports.text import describe
 
     if len(results) > 1:
+        from qverdict.reports.tables import summary_table
+
         typer.echo(summary_table(results, paint=output.paint))
     elif (only := results[0]).verdict is not None:
         typer.echo(describe(only, width=output.text_width(), paint=output.paint))

@@ -7,6 +7,7 @@ import typer
 
 from qverdict.cli import options, output
 from qverdict.cli.train import SchedulerOption, WorkersOption
+from qverdict.storage import is_own, require_absent
 
 
 def register(app: typer.Typer) -> None:
@@ -63,6 +64,11 @@ def evaluate(
     settings = Settings(cases, seed, data, device, model, workers, scheduler)
     names = suites.choose(suite or [], settings)
     if out is not None:
+        for name in names:  # A suite's other files are ours only beside its own JSON.
+            if not is_own(out / f"{name}.json", "evaluation"):
+                require_absent(
+                    [out / f"{name}.json", out / f"{name}.md", *out.glob(f"{name}-*.png")]
+                )
         out.mkdir(parents=True, exist_ok=True)
     for name in names:
         with output.progress_bar(True) as progress:

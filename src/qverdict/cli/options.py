@@ -27,6 +27,12 @@ ReportOption = Annotated[
     Path | None,
     typer.Option("--report", metavar="FILE", help="Also write a self-contained HTML report."),
 ]
+RepairedOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--repaired", metavar="FILE", help="Write the repaired circuit, if one is confirmed."
+    ),
+]
 
 
 def read_layout(text: str | None) -> list[int] | None:

@@ -6,7 +6,7 @@ import io
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ import typer
 
 from qverdict.errors import InputError
 from qverdict.reports.wording import printable
+from qverdict.storage import SEAL, Kind, is_stream, require_replaceable, write_output
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -38,36 +39,43 @@ def text_width() -> int:
     return max(40, min(100, shutil.get_terminal_size((100, 24)).columns))
 
 
-def check_destinations(destinations: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Refuse, before any work is done, to write over a folder, an input or another output."""
-    taken = {path.resolve() for path in inputs}
-    for path in filter(None, destinations):
-        if path.is_dir():
-            raise InputError(f"{path} is a folder, but a file name is needed")
-        in_run = path.is_file() and path.suffix.lower() in (".json", ".qasm", ".qpy", ".zip")
-        if in_run or path.resolve() in taken:
+def check_destinations(destinations: Mapping[Kind, Path | None], inputs: Iterable[Path]) -> None:
+    """Refuse, before any work is done, to write over an input, another output or a user's file."""
+    from qverdict.inputs.sources import folder_parts
+
+    taken = {os.path.realpath(path.expanduser()) for path in inputs}
+    for kind, path in destinations.items():
+        if path is None or is_stream(file := path.expanduser()):
+            continue
+        parts = folder_parts(file.parent) if file.is_file() else {}
+        if os.path.realpath(file) in taken or ("counts" in parts and file in parts.values()):
             raise InputError(f"writing {path} would replace another file of this command or a run")
-        taken.add(path.resolve())
+        require_replaceable(path, kind)
+        taken.add(os.path.realpath(file))
+
+
+def write(path: Path, content: str | bytes, kind: Kind) -> None:
+    """Write an output, and say so."""
+    write_output(path, content, kind)
+    typer.echo(printable(f"wrote {path}"), err=True)
 
 
 def write_files(
     results: Sequence[Diagnosis | Failure], report: Path | None, csv: Path | None = None
 ) -> None:
     """Write the HTML report, which is an index if there are several runs, and the CSV."""
-    from qverdict.storage import write_atomically
+    try:
+        if csv is not None:
+            from qverdict.reports.tables import csv_text
 
-    if csv is not None:
-        from qverdict.reports.tables import csv_text
+            write(csv, csv_text(results), "table")
+    finally:
+        if report is not None:
+            from qverdict.reports.html import index_page, report_page
 
-        write_atomically(csv, csv_text(results))
-    if report is not None:
-        from qverdict.reports.html import index_page, report_page
-
-        only = results[0]
-        page = index_page(results) if results[1:] or only.verdict is None else report_page(only)
-        write_atomically(report, page)
-    for path in filter(None, (csv, report)):
-        typer.echo(printable(f"wrote {path}"), err=True)
+            only = results[0]
+            page = index_page(results) if results[1:] or only.verdict is None else report_page(only)
+            write(report, page, "report")
 
 
 def write_repaired(circuit: QuantumCircuit | None, path: Path) -> None:
@@ -77,17 +85,16 @@ def write_repaired(circuit: QuantumCircuit | None, path: Path) -> None:
         return
     from qiskit import qasm3, qpy
 
-    from qverdict.storage import write_atomically
-
     if path.suffix.lower() == ".qpy":
+        circuit = circuit.copy()
+        circuit.metadata = {**circuit.metadata, "qverdict": SEAL}
         qpy.dump(circuit, buffer := io.BytesIO())
-        write_atomically(path, buffer.getvalue())
-    else:
-        try:
-            write_atomically(path, qasm3.dumps(circuit))
-        except qasm3.QASM3ExporterError as error:
-            raise InputError(f"OpenQASM cannot hold the repair ({error}): use .qpy") from error
-    typer.echo(printable(f"wrote {path}"), err=True)
+        write(path, buffer.getvalue(), "repair")
+        return
+    try:
+        write(path, f"{qasm3.dumps(circuit)}// {SEAL}\n", "repair")
+    except qasm3.QASM3ExporterError as error:
+        raise InputError(f"OpenQASM cannot hold the repair ({error}): use .qpy") from error
 
 
 @contextmanager

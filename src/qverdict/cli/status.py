@@ -18,9 +18,10 @@ class Status(IntEnum):
     SOFTWARE_BUG = 1
     UNCERTAIN = 3
     HARDWARE_NOISE = 0
-    # As a shell reports SIGINT and SIGPIPE.
+    # As a shell reports SIGINT, SIGPIPE and SIGTERM.
     INTERRUPTED = 130
     CLOSED_PIPE = 141
+    TERMINATED = 143
 
 
 def exit_status(results: Iterable[Diagnosis | Failure]) -> Status:

@@ -15,7 +15,7 @@ from qverdict.files import is_path, read_json, reading
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.runs import load_runs
 from qverdict.probes.model import KINDS, Design, Probe, Result
-from qverdict.storage import json_text, plain, write_atomically
+from qverdict.storage import json_text, plain, require_absent, write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST = "probes.json"
@@ -89,6 +89,7 @@ def write_probes(probes: Sequence[Probe], folder: Path, form: str = "qasm") -> N
         | {"file": file, "design": plain(probe.design)}
         for probe, file in zip(probes, files, strict=True)
     ]
+    require_absent(folder / file for file in files)
     for file, content in files.items():
         write_atomically(folder / file, content)
     document = {"format_version": FORMAT_VERSION, "probes": entries}

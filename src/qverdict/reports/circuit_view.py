@@ -11,10 +11,11 @@ from math import isfinite, pi
 from typing import TYPE_CHECKING, Any
 
 from qverdict.reports.wording import shorten
-from qverdict.results import Finding
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
+
+    from qverdict.results import Finding
 
 MAX_WIRES = 12
 MAX_COLUMNS = 22

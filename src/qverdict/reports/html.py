@@ -15,10 +15,11 @@ from qverdict.reports import tables, wording
 from qverdict.reports.circuit_view import view_circuit, wiring
 from qverdict.reports.qubit_map import map_qubits
 from qverdict.reports.suggestions import suggest
-from qverdict.results import FORMAT_VERSION, Diagnosis, Failure
+from qverdict.storage import FORMAT_VERSION
 
 if TYPE_CHECKING:
     from qverdict.api.check import CheckResult
+    from qverdict.results import Diagnosis, Failure
 
 # An index draws this many runs in full, bugs first. The others keep their text, so that the file
 # stays small enough to send.
@@ -58,7 +59,7 @@ def index_page(results: Sequence[Diagnosis | Failure]) -> str:
     ranked = sorted(range(len(results)), key=lambda at: urgency[tables.outcome(results[at])])
     drawn = set(ranked[:MAX_DRAWN_RUNS])
     rows = [
-        (result, _run(result, drawn=at in drawn) if isinstance(result, Diagnosis) else None)
+        (result, None if result.verdict is None else _run(result, drawn=at in drawn))
         for at, result in enumerate(results)
     ]
     index = _render("index.html", results=results, rows=rows, limit=MAX_DRAWN_RUNS)

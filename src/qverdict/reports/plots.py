@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from matplotlib import pyplot
 from matplotlib.axes import Axes
@@ -14,7 +15,9 @@ from qverdict.errors import InputError
 from qverdict.reports import wording
 from qverdict.reports.circuit_view import wiring
 from qverdict.reports.qubit_map import QubitMap, map_qubits
-from qverdict.results import Comparison, Diagnosis, ErrorBudget
+
+if TYPE_CHECKING:
+    from qverdict.results import Comparison, Diagnosis, ErrorBudget
 
 _COLOURS = {"idle": "#dde2ea", "used": "#3558c9", "suspect": "#c62f3e"}
 

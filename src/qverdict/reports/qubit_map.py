@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 import rustworkx
@@ -13,7 +14,9 @@ import rustworkx
 from qverdict.arrays import Floats
 from qverdict.reports.circuit_view import Wiring
 from qverdict.reports.wording import number, suspects
-from qverdict.results import Diagnosis
+
+if TYPE_CHECKING:
+    from qverdict.results import Diagnosis
 
 # A graph with more qubits, or more links a qubit, is a tangle, and is drawn as a plain grid.
 _MAX_GRAPH = 450

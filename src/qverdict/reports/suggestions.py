@@ -1,9 +1,13 @@
 """The mitigation techniques that fit a run's error budget."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from qverdict.results import Diagnosis
+if TYPE_CHECKING:
+    from qverdict.results import Diagnosis
 
 # A source with a smaller share of the errors is not worth a technique's extra shots.
 _WORTHWHILE_SHARE = 0.15

@@ -6,11 +6,14 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from qverdict.reports import wording
 from qverdict.reports.text import Paint, align, unpainted
 from qverdict.reports.wording import printable
-from qverdict.results import Diagnosis, Failure
+
+if TYPE_CHECKING:
+    from qverdict.results import Diagnosis, Failure
 
 _CSV_COLUMNS = (
     *("name", "verdict", "p_noise", "logic_checked", "too_deep", "safe_to_mitigate", "shots"),
@@ -32,7 +35,7 @@ def totals(results: Sequence[Diagnosis | Failure]) -> dict[str, int]:
 
 def unchecked_runs(results: Sequence[Diagnosis | Failure]) -> str:
     """The warning that opens a summary in which some run's logic was not checked."""
-    unchecked = sum(isinstance(each, Diagnosis) and not each.logic_checked for each in results)
+    unchecked = sum(each.verdict is not None and not each.logic_checked for each in results)
     if not unchecked:
         return ""
     return (
@@ -45,7 +48,7 @@ def summary_table(results: Sequence[Diagnosis | Failure], *, paint: Paint = unpa
     """One line a run, then the totals."""
     rows = [("verdict", "P(noise)", "logic", "run", "first finding")]
     for result in results:
-        if isinstance(result, Failure):
+        if result.verdict is None:
             cause = "internal error" if result.internal else "unusable input"
             rows.append(("FAILED", "", "", result.name, cause))
             continue

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, TypeAlias
 from qverdict.reports import wording
 from qverdict.reports.suggestions import suggest
 from qverdict.reports.wording import number, printable
-from qverdict.results import Comparison, Diagnosis, ErrorBudget
 
 if TYPE_CHECKING:
     from qverdict.api.check import CheckResult
     from qverdict.api.predict import Prediction
+    from qverdict.results import Comparison, Diagnosis, ErrorBudget
 
 # Takes text and its role, which is a verdict, `heading` or `faint`, and may add colour.
 Paint: TypeAlias = Callable[[str, str], str]

@@ -25,7 +25,7 @@ from qverdict.advantage.task import choose_concept, concept_of_weight, whole_num
 from qverdict.devices.device import Device
 from qverdict.errors import InputError
 from qverdict.files import is_file, is_path
-from qverdict.storage import write_atomically
+from qverdict.storage import require_absent, write_atomically
 
 MAX_QUBITS = 200
 MAX_FUNCTIONS = 1000
@@ -57,11 +57,12 @@ class Experiment:
         Raises:
             InputError: The folder holds another experiment, whose counts its key alone can score.
         """
-        folder, text = Path(folder), self.key.to_json()
+        folder, text = Path(folder).expanduser(), self.key.to_json()
         if (folder / KEY_FILE).exists():
             taken = (folder / KEY_FILE).read_bytes() != text.encode()
         else:
             taken = (folder / CIRCUITS_FILE).exists()
+            require_absent(qasm_file(folder, each.name) for each in self.circuits if not taken)
         if taken:
             raise InputError(f"{folder} already holds another experiment. Choose a new folder")
         write_atomically(folder / KEY_FILE, text)

@@ -71,7 +71,7 @@ def _claim(folder: Path) -> None:
     """Mark a folder as a study's, unless the study might write over someone else's files."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, but a folder is needed")
-    if not (folder / "cells").is_dir():
+    if not any(folder.glob("cells/*.json")):
         from qverdict.advantage.study.outputs import NAMES
 
         if taken := [name for name in NAMES if (folder / name).exists()]:
