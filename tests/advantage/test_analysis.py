@@ -15,8 +15,8 @@ from qverdict.advantage.analysis import (
     match,
 )
 from qverdict.advantage.analysis.crossings import isotonic
-from qverdict.advantage.analysis.matching import duration_text
 from qverdict.advantage.study import agreement
+from qverdict.reports.advantage import duration_text
 
 
 def crossings(cost, sizes=range(5, 14)):

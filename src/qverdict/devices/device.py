@@ -99,6 +99,6 @@ class Device:
     @cached_property
     def target(self) -> Target:
         """A Qiskit `Target` to compile for, in which suspect parts are costly to use."""
-        from qverdict.devices.target import build_target
+        from qverdict.devices.as_target import build_target
 
         return build_target(self)

@@ -7,7 +7,6 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from qverdict.advantage.analysis.matching import TIME_UNITS, duration_text
 from qverdict.reports.text import align
 from qverdict.reports.wording import printable
 
@@ -18,6 +17,26 @@ if TYPE_CHECKING:
     from qverdict.advantage.experiment.scoring import Score
 
 _HEADLINE = "Device|Qubits|Paper: accuracy|Paper: time|Ours: accuracy|Ours: given|Ours: chosen"
+TIME_UNITS = {
+    "µs": 1e-6,
+    "ms": 1e-3,
+    "s": 1.0,
+    "min": 60.0,
+    "hours": 3600.0,
+    "days": 86400.0,
+    "years": 365.25 * 86400,
+}
+
+
+def duration_text(seconds: float) -> str:
+    """A time to two figures, in the largest unit of which it holds at least two."""
+    unit = max(
+        (u for u in TIME_UNITS if seconds >= 2 * TIME_UNITS[u]),
+        key=TIME_UNITS.__getitem__,
+        default="µs",
+    )
+    amount = float(f"{seconds / TIME_UNITS[unit]:.2g}")
+    return f"{amount:,g} {unit}"
 
 
 def duration(log2_seconds: float) -> str:

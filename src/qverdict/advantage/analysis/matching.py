@@ -5,15 +5,6 @@ from qverdict.advantage.analysis.fits import Estimate, Extrapolation
 SLACK = 0.01
 CYCLE_SECONDS = 1e-6
 GUESSING = 0.52
-TIME_UNITS = {
-    "µs": 1e-6,
-    "ms": 1e-3,
-    "s": 1.0,
-    "min": 60.0,
-    "hours": 3600.0,
-    "days": 86400.0,
-    "years": 365.25 * 86400,
-}
 
 
 def match(
@@ -29,14 +20,3 @@ def match(
 def acquisition_seconds(log2_copies: float, cycle: float = CYCLE_SECONDS) -> float:
     """The time to measure the copies one after another."""
     return float(2.0**log2_copies * cycle)
-
-
-def duration_text(seconds: float) -> str:
-    """A time to two figures, in the largest unit of which it holds at least two."""
-    unit = max(
-        (u for u in TIME_UNITS if seconds >= 2 * TIME_UNITS[u]),
-        key=TIME_UNITS.__getitem__,
-        default="µs",
-    )
-    amount = float(f"{seconds / TIME_UNITS[unit]:.2g}")
-    return f"{amount:,g} {unit}"
