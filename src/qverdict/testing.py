@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qverdict.errors import InputError
@@ -17,6 +16,7 @@ from qverdict.reports.wording import printable, reservation
 
 if TYPE_CHECKING:
     from qverdict.api.check import CheckResult
+    from qverdict.inputs.aliases import CircuitLike, CountsLike, ResultLike, RunsLike
     from qverdict.results import Diagnosis
 
 __all__ = ["InconclusiveWarning", "assert_meets", "assert_no_bug"]
@@ -30,22 +30,27 @@ class InconclusiveWarning(UserWarning):
 
 
 def assert_no_bug(
-    circuit: Any, counts: Any = None, *, strict: bool | None = None, **options: Any
+    circuit: CircuitLike | RunsLike | Diagnosis,
+    counts: CountsLike | ResultLike | None = None,
+    *,
+    strict: bool | None = None,
+    **options: Any,
 ) -> Diagnosis:
     """Fail on a software bug, pass on hardware noise, and flag a run that shows neither.
 
-    A run is flagged if it is uncertain or too deep, or if its logic was not checked.
+    A run is flagged if it is uncertain or too deep, or if its logic was not checked. Several runs
+    are judged apart, and the least reassuring one decides.
 
     Args:
-        circuit: As for `diagnose`. Without `counts`: a `Diagnosis`, a `Run`, or the path of a job
-            file or run folder that holds one run.
-        counts: As for `diagnose`.
+        circuit: As for `diagnose`, or a Sampler's or Estimator's pubs. Without `counts`: a
+            `Diagnosis`, or what `diagnose_many` takes.
+        counts: As for `diagnose`, or the result of those pubs.
         strict: Fail a flagged run, where the default is an `InconclusiveWarning`. Under pytest, it
             defaults to the test's `qverdict` marker, then to `--qverdict-strict`.
         **options: Further arguments of `diagnose`, such as `expected` and `device`.
 
     Raises:
-        AssertionError: The run shows a bug, or is flagged under `strict`.
+        AssertionError: A run shows a bug, or is flagged under `strict`.
         InputError: The input is unusable.
     """
     from qverdict.results import Diagnosis
@@ -72,7 +77,7 @@ def assert_no_bug(
     return diagnosis
 
 
-def assert_meets(circuit: Any, expected: Any, seed: int = 0) -> CheckResult:
+def assert_meets(circuit: CircuitLike, expected: Any, seed: int = 0) -> CheckResult:
     """Fail unless `check` shows that the circuit, without any noise, meets its intent.
 
     Raises:
@@ -99,15 +104,16 @@ def watched(defaults: Mapping[str, Any], record: Callable[[Diagnosis], None]) ->
 
 def _diagnose(circuit: Any, counts: Any, options: dict[str, Any]) -> Diagnosis:
     from qverdict.api.batch import diagnose_run
-    from qverdict.inputs.runs import Run, is_run_source, load_runs
+    from qverdict.inputs.circuits import is_circuit
+    from qverdict.inputs.runs import is_run_source, read_runs
 
-    if counts is not None:
-        return diagnose_run(Run(circuit, counts), **options)
-    if isinstance(circuit, Run):
-        return diagnose_run(circuit, **options)
-    if not isinstance(circuit, str | PathLike) or not is_run_source(Path(circuit)):
+    is_file = isinstance(circuit, str | PathLike)
+    if counts is None and (is_circuit(circuit) or (is_file and not is_run_source(circuit))):
         raise InputError("assert_no_bug needs counts, or a Run, a job file or a run folder")
-    runs = load_runs(Path(circuit))
-    if len(runs) != 1:
-        raise InputError(f"{circuit} holds {len(runs)} runs; pass each of load_runs(path) in turn")
-    return diagnose_run(runs[0], **options)
+    expected, device = options.pop("expected", None), options.pop("device", None)
+    found = []
+    for run in read_runs(circuit, counts, expected=expected, device=device):
+        found.append(diagnosis := diagnose_run(run, **options))
+        if diagnosis.verdict == "SOFTWARE_BUG":
+            return diagnosis
+    return next(filter(reservation, found), found[0])

@@ -9,21 +9,22 @@ import pickle
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import groupby
-from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from qverdict.api.diagnose import diagnose
 from qverdict.devices.device import Device
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
-from qverdict.inputs.runs import Run, find_runs, load_runs
+from qverdict.inputs.runs import Run, entry_runs, listed_runs, load_runs
 from qverdict.parallel import run_tasks, worker_count
 from qverdict.results import Diagnosis, Failure
+
+if TYPE_CHECKING:
+    from qverdict.inputs.aliases import ResultLike, RunsLike
 
 Result: TypeAlias = Diagnosis | Failure
 _Item: TypeAlias = Run | Path | Failure
@@ -67,7 +68,8 @@ def diagnose_run(run: Run, **options: Any) -> Diagnosis:
 
 
 def diagnose_many(
-    runs: Iterable[Any] | str | PathLike[str],
+    runs: RunsLike,
+    result: ResultLike | None = None,
     *,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -77,8 +79,9 @@ def diagnose_many(
     """Diagnose runs, in order. A run that gets no verdict gets a `Failure` that names the cause.
 
     Args:
-        runs: `Run`s, `(circuit, counts)` pairs, and paths of job files, run folders or folders of
-            those. A path gives a result for each run that it holds.
+        runs: `Run`s, `(circuit, counts)` pairs, finished jobs, and paths of job files, run folders
+            or folders of those. A path, job or sweep gives a result for each run that it holds.
+        result: A Sampler's or Estimator's result, if `runs` are its pubs.
         workers: Local processes. Left out, all cores are used once a batch proves long enough.
         scheduler: The address of a Dask scheduler, whose workers must see the same paths.
         progress: Called with the number of inputs that are done, and of all inputs.
@@ -88,6 +91,7 @@ def diagnose_many(
         InputError: `device`, `workers` or `scheduler` is unusable.
         KeyboardInterrupt: Its `results` attribute holds those that were finished.
     """
+    runs = runs if result is None else listed_runs(runs, result)
     results: list[Result] = []
     try:
         results.extend(diagnose_each(runs, workers, scheduler, progress, options))
@@ -99,7 +103,7 @@ def diagnose_many(
 
 
 def diagnose_each(
-    runs: Iterable[Any] | str | PathLike[str],
+    runs: RunsLike,
     workers: int | None,
     scheduler: str | None,
     progress: Callable[[int, int], None] | None,
@@ -112,7 +116,7 @@ def diagnose_each(
     if options.get("device") is not None:
         options = {**options, "device": load_device(options["device"])}
     judge = partial(_judge, options)
-    queue = deque(_items([runs] if isinstance(runs, str | PathLike | Run) else runs))
+    queue = deque(_items(runs))
     report = progress or (lambda done, total: None)
     done, seconds_each, started = 0, 0.0, time.perf_counter()
     while queue:
@@ -148,20 +152,12 @@ def _worth_spreading(workers: int | None, remaining: int, seconds_each: float) -
     return remaining * seconds_each > _WORTH_SPREADING and worker_count(None) > 1
 
 
-def _items(runs: Iterable[Any]) -> Iterator[_Item]:
-    for are_paths, group in groupby(runs, lambda entry: isinstance(entry, str | PathLike)):
-        entries = list(group)
-        # Paths are looked up together, so that the two files of an IBM job count once.
-        yield from find_runs(entries) if are_paths else map(_as_run, entries)
-
-
-def _as_run(entry: Any) -> Run | Failure:
-    if isinstance(entry, tuple | list) and len(entry) == 2:
-        return Run(*entry)
-    if isinstance(entry, Run):
-        return entry
-    kind = type(entry).__name__
-    return Failure("", f"a run is a Run, a (circuit, counts) pair or a path, not {kind}")
+def _items(runs: RunsLike) -> Iterator[_Item]:
+    for entry in listed_runs(runs):
+        try:
+            yield from [entry] if isinstance(entry, Path) else entry_runs(entry)
+        except Exception as error:
+            yield _failure(str(getattr(entry, "name", "")), error)
 
 
 def _read(path: Path) -> Sequence[Run | Failure]:

@@ -13,17 +13,19 @@ from qverdict.inference.narrow import assess_narrow, fits
 from qverdict.results import Diagnosis, Verdict
 
 if TYPE_CHECKING:
+    from qverdict.devices.device import DeviceLike
+    from qverdict.inputs.aliases import CircuitLike, CountsLike
     from qverdict.intent import LogicResult
 
 METHODS = ("calibrated", "paper")
 
 
 def diagnose(
-    circuit: Any,
-    counts: Any,
+    circuit: CircuitLike,
+    counts: CountsLike,
     *,
     expected: Any = None,
-    device: Any = None,
+    device: DeviceLike | None = None,
     layout: Sequence[int] | None = None,
     method: str = "calibrated",
     seed: int = 0,

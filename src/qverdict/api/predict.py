@@ -12,8 +12,10 @@ import numpy as np
 
 from qverdict.arrays import Floats
 from qverdict.circuit.lowering import lower
+from qverdict.devices.device import DeviceLike
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
+from qverdict.inputs.aliases import CircuitLike
 from qverdict.inputs.circuits import load_circuit
 from qverdict.results import ErrorBudget
 from qverdict.simulation.contraction import TooLargeError
@@ -54,7 +56,9 @@ class Prediction:
         return {"format_version": FORMAT_VERSION, **plain(self)}
 
 
-def predict(circuit: Any, *, device: Any = None, layout: Sequence[int] | None = None) -> Prediction:
+def predict(
+    circuit: CircuitLike, *, device: DeviceLike | None = None, layout: Sequence[int] | None = None
+) -> Prediction:
     """Predict a circuit's output, fidelity and error budget from a device's calibration.
 
     Real devices are usually somewhat worse than their calibration.

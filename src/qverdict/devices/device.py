@@ -5,10 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
+    from os import PathLike
+
+    from braket.aws import AwsDevice
+    from qiskit.providers import BackendV2
     from qiskit.transpiler import Target
+    from qiskit_ibm_runtime.models import BackendProperties
+
+#: A processor's or technology's name, a backend, its target or properties, or a calibration file.
+DeviceLike: TypeAlias = (
+    "Device | str | PathLike[str] | BackendV2 | Target | BackendProperties | AwsDevice"
+    " | Mapping[str, object]"
+)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from qverdict.devices import ibm
-from qverdict.devices.device import Device
+from qverdict.devices.device import Device, DeviceLike
 from qverdict.devices.generic import TECHNOLOGIES, generic_device, stand_in, technology_named
 from qverdict.errors import InputError
 from qverdict.files import (
@@ -27,7 +27,7 @@ from qverdict.files import (
 __all__ = ["device_named_in_file", "generic_device", "load_calibration", "load_device"]
 
 
-def load_device(source: Any = None) -> Device:
+def load_device(source: DeviceLike | None = None) -> Device:
     """Read a device.
 
     Args:

@@ -22,6 +22,9 @@ from qverdict.simulation.placement import own_noise, physical_layout
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
+    from qverdict.devices.device import DeviceLike
+    from qverdict.inputs.aliases import CircuitLike, CountsLike
+
 
 @dataclass(frozen=True, eq=False)
 class Case:
@@ -57,11 +60,11 @@ class Case:
 
 
 def read_case(
-    circuit: Any,
-    counts: Any,
+    circuit: CircuitLike,
+    counts: CountsLike,
     *,
     expected: Any = None,
-    device: Any = None,
+    device: DeviceLike | None = None,
     layout: Sequence[int] | None = None,
     seed: int = 0,
 ) -> Case:

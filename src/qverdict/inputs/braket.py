@@ -14,7 +14,6 @@ from qverdict.arrays import Bits, Ints
 from qverdict.devices.calibration import qubit_index
 from qverdict.devices.load import device_named_in_file
 from qverdict.errors import InputError
-from qverdict.inputs.circuits import require_bound
 from qverdict.inputs.count_files import counts_from_probabilities
 from qverdict.inputs.model import Counts, Run
 from qverdict.inputs.outcomes import (
@@ -25,6 +24,7 @@ from qverdict.inputs.outcomes import (
     read_weights,
     tally,
 )
+from qverdict.inputs.parameters import require_bound
 from qverdict.inputs.qasm import parse_qasm
 
 

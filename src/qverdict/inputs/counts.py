@@ -31,8 +31,10 @@ from qverdict.inputs.outcomes import (
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
+    from qverdict.inputs.aliases import CountsLike
 
-def load_counts(source: Any, circuit: QuantumCircuit) -> Counts:
+
+def load_counts(source: CountsLike, circuit: QuantumCircuit) -> Counts:
     """Read the outcomes of a circuit.
 
     Args:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
-from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.primitives.containers.observables_array import ObservablesArray
-from qiskit.quantum_info import SparsePauliOp
+from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 from qverdict.arrays import Floats
 from qverdict.errors import InputError
+from qverdict.files import brief
 from qverdict.inputs.circuits import load_circuit
-from qverdict.inputs.model import Estimates
+from qverdict.inputs.model import Estimates, Run
+
+if TYPE_CHECKING:
+    from qverdict.inputs.aliases import CircuitLike, ObservablesLike, ResultLike, ValuesLike
 
 MOST_SETS = 12
 MAX_TERMS = 20_000
@@ -54,46 +56,34 @@ def read_numbers(source: Any, name: str) -> Floats:
     return numbers.real
 
 
-def read_pub(
-    pub: Any, result: Any, mitigated: bool | None
-) -> list[tuple[QuantumCircuit, Estimates]]:
-    """The bound circuit and the estimates of up to `MOST_SETS` evenly spaced sets of parameters.
+def estimate_runs(
+    circuit: CircuitLike,
+    observables: ObservablesLike | ResultLike,
+    values: ValuesLike | None = None,
+    stds: ValuesLike | None = None,
+    mitigated: bool | None = None,
+    expected: object = None,
+) -> list[Run]:
+    """The arguments of `diagnose_estimates` as runs, each with its circuit, estimates and intent.
+
+    Of a pub's sweep, up to `MOST_SETS` evenly spaced sets of parameters are kept.
 
     Raises:
-        InputError: They are not an Estimator's pub and its result.
+        InputError: An argument is unusable, or they do not fit together.
     """
-    if not hasattr(result, "data") and hasattr(result, "metadata") and hasattr(result, "__len__"):
-        if len(result) != 1:
-            raise InputError(f"the result has {len(result)} pubs: pass one, such as result[0]")
-        result = result[0]
-    if not hasattr(getattr(result, "data", None), "evs"):
-        raise InputError("values are missing: pass them, or an Estimator's pub and its result")
-    try:
-        pub = EstimatorPub.coerce(pub)
-    except (TypeError, ValueError, QiskitError) as error:
-        raise InputError(f"the pub cannot be read: {error}") from error
-    values, stds = np.asarray(result.data.evs), np.asarray(result.data.stds)
-    if values.shape != pub.shape:
-        raise InputError(f"the pub has shape {pub.shape}, but its values {values.shape}")
-    # Simulated Estimators add noise of the target precision, and report no standard error.
-    stds = np.where(stds == 0, result.metadata.get("target_precision") or 0.0, stds)
-    if mitigated is None and (
-        result.metadata.get("resilience") or "evs_noise_factors" in result.data
-    ):
-        mitigated = True
-    operators = _operators(pub.observables)
-    which, sets = (
-        np.broadcast_to(np.arange(part.size).reshape(part.shape), pub.shape).ravel()
-        for part in (pub.observables, pub.parameter_values)
-    )
-    runs = []
-    for chosen in np.unique(np.linspace(0, pub.parameter_values.size - 1, MOST_SETS).round()):
-        place = np.unravel_index(int(chosen), pub.parameter_values.shape)
-        at = np.flatnonzero(sets == chosen)
-        bound = load_circuit(pub.parameter_values.bind(pub.circuit, place))
-        own = [operators[k] for k in which[at]]
-        runs.append((bound, read_estimates(own, values.flat[at], stds.flat[at], mitigated)))
-    return runs
+    from qverdict.inputs.pubs import is_job, pub_runs
+
+    if values is not None or stds is not None:
+        estimates = read_estimates(observables, values, stds, mitigated)
+        return [Run(load_circuit(circuit), None, expected, estimates=estimates)]
+    result: Any = observables
+    result = result.result() if is_job(result) else result
+    runs = list(pub_runs(circuit, result, Run(None, None, expected), mitigated))
+    if runs[0].estimates is None:
+        raise InputError("a Sampler's result has no expectation values. Use diagnose for it")
+    return [
+        runs[k] for k in np.unique(np.linspace(0, len(runs) - 1, MOST_SETS).round().astype(int))
+    ]
 
 
 def _operators(source: Any) -> tuple[SparsePauliOp, ...]:
@@ -105,7 +95,7 @@ def _operators(source: Any) -> tuple[SparsePauliOp, ...]:
             operators = tuple(source)
         else:
             terms = np.asarray(ObservablesArray.coerce(source)).ravel()
-            operators = tuple(_operator(each) for each in terms)
+            operators = tuple(read_operator(each) for each in terms)
     except (TypeError, ValueError, QiskitError) as error:
         raise InputError(f"observables must be Pauli labels or operators: {error}") from error
     if not operators:
@@ -119,5 +109,13 @@ def _operators(source: Any) -> tuple[SparsePauliOp, ...]:
     return operators
 
 
-def _operator(terms: Mapping[str, float]) -> SparsePauliOp:
-    return SparsePauliOp.from_list(list(terms.items()))
+def read_operator(entry: str | Mapping[str, float]) -> SparsePauliOp:
+    """One observable of a pub: a label, or the weight of each. Projectors are written as Paulis."""
+    terms = {entry: 1.0} if isinstance(entry, str) else entry
+    if not terms or len(set(map(len, terms))) > 1 or "".join(terms).strip("IXYZ01+-rl"):
+        raise InputError(f"the observable {brief(entry)} is not labels of I, X, Y and Z")
+    if not "".join(terms).strip("IXYZ"):
+        return SparsePauliOp(list(terms), list(terms.values()))
+    if sum(2 ** sum(letter not in "IXYZ" for letter in label) for label in terms) > MAX_TERMS:
+        raise InputError(f"the observables are over the limit of {MAX_TERMS:,} Pauli terms")
+    return SparsePauliOp.from_sparse_observable(SparseObservable.from_list(list(terms.items())))

@@ -14,7 +14,13 @@ from qiskit import QuantumCircuit
 from qverdict.devices.calibration import number
 from qverdict.errors import InputError
 from qverdict.files import brief, decode, is_file, is_path, read_bytes, reading
-from qverdict.inputs.circuits import is_circuit, is_converted, load_circuit, parse_circuit
+from qverdict.inputs.circuits import (
+    bound_intent,
+    is_circuit,
+    is_converted,
+    load_circuit,
+    parse_circuit,
+)
 from qverdict.inputs.model import (
     Expected,
     ExpectedAnswers,
@@ -43,6 +49,7 @@ def load_expected(
     Raises:
         InputError: The intent is none of these, or does not fit the circuit.
     """
+    source = bound_intent(source, circuit)
     if isinstance(source, Expected):
         return source
     if isinstance(source, str) and _ANSWERS.fullmatch(source):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from qverdict.inputs.counts import load_counts
 from qverdict.inputs.model import Counts, ExpectedCircuit, Run
 from qverdict.inputs.outcomes import Registers, tally
 from qverdict.inputs.sources import folder_parts
+from qverdict.inputs.sweeps import with_options
 
 
 def read_folder(folder: Path) -> Run:
@@ -22,11 +24,13 @@ def read_folder(folder: Path) -> Run:
     parts = folder_parts(folder)
     if missing := [n for n in ("circuit.qasm", "counts.json") if n.split(".")[0] not in parts]:
         raise InputError(f"it holds no job file, and a run folder needs {' and '.join(missing)}")
-    backend, listed = None, None
+    backend, listed, run = None, None, Run(None, None, name=folder.resolve().name)
     if "run" in parts:
         with reading(parts["run"]):
             facts = read_json(parts["run"])
             backend, listed = facts.get("backend"), facts.get("registers")
+            flags = {k: facts[k] for k in ("twirled", "decoupled") if type(facts.get(k)) is bool}
+            run = replace(with_options(run, facts.get("options")), **flags)
     circuit = load_circuit(parts["circuit"])
     if listed:
         counts = _counts_over(listed, parts, circuit)
@@ -37,7 +41,7 @@ def read_folder(folder: Path) -> Run:
         device: Any = load_calibration(parts["calibration"], backend and str(backend))
     else:
         device = device_named_in_file(backend)
-    return Run(circuit, counts, expected, device, name=folder.resolve().name)
+    return replace(run, circuit=circuit, counts=counts, expected=expected, device=device)
 
 
 def _counts_over(listed: Any, parts: dict[str, Path], circuit: QuantumCircuit) -> Counts:

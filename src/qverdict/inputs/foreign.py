@@ -20,8 +20,10 @@ from qverdict.inputs.qasm import parse_qasm
 from qverdict.inputs.qasm.blocks import filled
 
 
-def foreign_circuit(source: Any) -> QuantumCircuit:
+def foreign_circuit(source: Any, values: Any = None) -> QuantumCircuit:
     """The same circuit in Qiskit. Its metadata names the library as `converted_from`."""
+    if values is not None:
+        raise InputError("bind its parameters first")
     library = type(source).__module__.partition(".")[0]
     try:
         circuit = {"cirq": _cirq, "braket": _braket, "pennylane": _pennylane}[library](source)

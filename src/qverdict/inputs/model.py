@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +13,9 @@ from qverdict.arrays import Bits, Complexes, Floats, Ints
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import SparsePauliOp
+
+    from qverdict.devices.device import DeviceLike
+    from qverdict.inputs.aliases import CircuitLike, CountsLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +116,22 @@ class Run:
         notes: What was assumed while reading it.
         estimates: An Estimator's result, in place of counts.
         error: Why this part of a job could not be read. Its circuit and counts are then `None`.
+        twirled: Whether its gates were twirled, or `None` where that is not known.
+        decoupled: Whether it ran with dynamical decoupling, likewise.
+        template: For a pub with parameters, its circuit before they were bound.
+        values: The value of each parameter, by name. An unbound `expected` is bound at these.
     """
 
-    circuit: Any
-    counts: Any
+    circuit: CircuitLike | None
+    counts: CountsLike | None
     expected: Any = None
-    device: Any = None
+    device: DeviceLike | None = None
     layout: Sequence[int] | None = None
     name: str = ""
     notes: tuple[str, ...] = ()
     estimates: Estimates | None = None
     error: str | None = None
+    twirled: bool | None = None
+    decoupled: bool | None = None
+    template: QuantumCircuit | None = None
+    values: Mapping[str, float] | None = None

@@ -18,10 +18,10 @@ def gather(parts: Iterable[tuple[str, Callable[[], Iterable[Run]]]]) -> list[Run
     runs: list[Run] = []
     for name, read in parts:
         try:
-            with reading(name):
+            with reading(label := name or "the run"):
                 runs += read()
         except InputError as error:
-            runs.append(Run(None, None, name=name, error=str(error).removeprefix(f"{name}: ")))
+            runs.append(Run(None, None, name=name, error=str(error).removeprefix(f"{label}: ")))
     if all(run.error for run in runs):
         if len(runs) > 1:
             raise InputError(

@@ -9,9 +9,9 @@ from typing import Any
 
 from qverdict.devices.load import device_named_in_file
 from qverdict.errors import InputError
-from qverdict.inputs.circuits import require_bound
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.model import Run
+from qverdict.inputs.parameters import require_bound
 from qverdict.inputs.parts import gather
 from qverdict.inputs.qasm import parse_qasm
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.files import read_json, reading
 from qverdict.inputs.runs import load_runs
@@ -58,9 +59,10 @@ def cases_of_run(
     `MAX_QUBITS` no mutants. The family is the folder's name up to its first dash.
     """
     (run,) = load_runs(path)
+    device = None if run.device is None else load_device(run.device)
     source = path.name.partition("-")[0]
     correct = LabelledCase(
-        run.circuit, run.counts, run.device, run.layout, source, None, run.circuit, name=path.name
+        run.circuit, run.counts, device, run.layout, source, None, run.circuit, name=path.name
     )
     case = correct.read()
     program = case.program

@@ -62,6 +62,6 @@ def _from_file(path: Path, names: list[str]) -> Any:
     for run, name in zip(runs, names, strict=False):
         if run.counts is None:
             raise InputError(f"{path}: {run.name}: {run.error or 'it has no counts'}")
-        if run.circuit.name in names and run.circuit.name != name:
-            raise InputError(f"{path}: it has {run.circuit.name} in the place of {name}")
+        if (found := getattr(run.circuit, "name", name)) in names and found != name:
+            raise InputError(f"{path}: it has {found} in the place of {name}")
     return [run.counts for run in runs]

@@ -20,8 +20,7 @@ from qverdict.errors import InputError
 from qverdict.inference.depth import too_deep
 from qverdict.inference.estimates.evidence import Evidence, gather
 from qverdict.inference.estimates.likelihood import log_sum
-from qverdict.inputs.circuits import load_circuit
-from qverdict.inputs.estimates import read_estimates, read_pub
+from qverdict.inputs.estimates import estimate_runs
 from qverdict.inputs.model import Estimates
 from qverdict.inputs.observables import (
     Terms,
@@ -74,14 +73,13 @@ def diagnose_estimates(
     Raises:
         InputError: An argument is unusable, or the arguments do not fit together.
     """
-    if values is None and stds is None:
-        runs = read_pub(circuit, observables, mitigated)
-    else:
-        runs = [(load_circuit(circuit), read_estimates(observables, values, stds, mitigated))]
-    if len(runs) > 1 and expected is not None:
-        raise InputError("expected fits one set of parameters, but the pub sweeps over several")
+    runs = estimate_runs(circuit, observables, values, stds, mitigated, expected)
     loaded = load_device(device)
-    found = [_diagnose(*run, expected, loaded, layout, seed) for run in runs]
+    found = [
+        _diagnose(r.circuit, r.estimates, r.expected, loaded, layout, seed)
+        for r in runs
+        if r.estimates
+    ]
     whole = found[0] if len(found) == 1 else _of_sweep(found)
     return replace(whole, findings=with_sources(whole.findings, whole.circuit))
 
