@@ -93,6 +93,8 @@ class ErrorBudget:
 class Comparison:
     """The quantities that were compared, for display: at most a few dozen, most telling first.
 
+    A series that does not apply is empty.
+
     Attributes:
         quantity: What the numbers are: `probability`, `parity` or `expectation value`.
         labels: An outcome, parity or observable for each position.
@@ -101,16 +103,16 @@ class Comparison:
         predicted: The values under the expected noise.
         low: The lower edge of the noise envelope.
         high: Its upper edge.
-        intended: The values that `expected` asks for, after a mismatch and where they are known.
+        intended: The values that `expected` asks for.
     """
 
     quantity: str
     labels: tuple[str, ...]
     observed: tuple[float, ...]
     ideal: tuple[float, ...]
-    predicted: tuple[float, ...]
-    low: tuple[float, ...]
-    high: tuple[float, ...]
+    predicted: tuple[float, ...] = ()
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
     intended: tuple[float, ...] = ()
 
 
@@ -140,6 +142,7 @@ class Diagnosis:
         layout: Each circuit qubit's physical place, where that is known.
         repaired: A circuit that meets `expected`, confirmed by the logic check. Not stored by
             `to_dict`.
+        intended_output: For a mismatch, the outcomes as intended, as written and as observed.
     """
 
     verdict: Verdict
@@ -162,6 +165,7 @@ class Diagnosis:
     device: Device | None = field(default=None, repr=False, compare=False)
     layout: tuple[int, ...] | None = field(default=None, repr=False)
     repaired: QuantumCircuit | None = field(default=None, repr=False, compare=False)
+    intended_output: Comparison | None = field(default=None, repr=False)
 
     @property
     def too_deep(self) -> bool:
@@ -223,7 +227,7 @@ class Diagnosis:
         save_result(self, Path(path))
 
     def plot(self, *panels: str) -> Figure:
-        """Draw `comparison`, `budget` or `qubits`; by default, all that this diagnosis has."""
+        """Draw `intended`, `comparison`, `budget` or `qubits`; by default, all that there are."""
         from qverdict.reports.plots import plot_diagnosis
 
         return plot_diagnosis(self, panels)
@@ -293,7 +297,7 @@ def _comparison(data: Mapping[str, Any]) -> Comparison:
     return replace(compared, intended=tuple(map(_number, data.get("intended", ()))))
 
 
-_OPTIONAL = ("budget", "comparison", "layout")
+_OPTIONAL = ("budget", "comparison", "intended_output", "layout")
 _READERS: dict[str, Callable[[Any], Any]] = {
     "verdict": Verdict,
     "features": _numbers,
@@ -302,6 +306,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "findings": lambda found: tuple(map(_finding, found)),
     "budget": _budget,
     "comparison": _comparison,
+    "intended_output": _comparison,
     "notes": tuple,
     "layout": tuple,
 }

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -83,11 +84,30 @@ def test_a_repair_is_replaced_only_until_its_user_edits_it(name):
     circuit = QuantumCircuit(1)
     for angle in (0.5, 0.25):
         circuit.rx(angle, 0)
-        output.write_repaired(circuit, path := Path(name))
+        output.write_repaired(replace(NOISE, repaired=circuit), path := Path(name))
     assert qverdict.load_circuit(path) == circuit
     path.write_bytes(path.read_bytes() + b"h q[0];")
     with pytest.raises(qverdict.InputError, match="would replace"):
-        output.write_repaired(circuit, path)
+        output.write_repaired(replace(NOISE, repaired=circuit), path)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[1];',
+        'OPENQASM 3.0;\ninclude "stdgates.inc";\nqubit[1] q;',
+    ],
+)
+def test_a_repair_keeps_the_version_of_openqasm(start):
+    Path("a.qasm").write_text(f"{start}\nx q[0];")
+    circuit = qverdict.load_circuit("a.qasm")
+    output.write_repaired(replace(NOISE, circuit=circuit, repaired=circuit), path := Path("b.qasm"))
+    assert path.read_text().startswith(f"{start}\nx q[0];")
+
+
+def test_repaired_takes_one_run(capsys):
+    assert main(["diagnose", ".", "--repaired", "fixed.qasm"]) == 2
+    assert "takes one run" in capsys.readouterr().err
 
 
 def test_save_expands_the_home_folder(monkeypatch, tmp_path):

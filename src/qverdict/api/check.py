@@ -13,8 +13,9 @@ from qverdict.errors import InputError
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.expected import load_expected
 from qverdict.intent.check import check_circuit
+from qverdict.intent.intended import intended_output
 from qverdict.intent.result import LogicResult
-from qverdict.results import FORMAT_VERSION
+from qverdict.results import FORMAT_VERSION, Comparison
 from qverdict.storage import plain, save_result
 
 if TYPE_CHECKING:
@@ -28,10 +29,12 @@ class CheckResult(LogicResult):
     Attributes:
         name: The circuit's file, if it came from one.
         circuit: The circuit that the findings refer to. Not stored by `to_dict`.
+        intended_output: For a mismatch, the outcomes as intended and as written.
     """
 
     name: str = ""
     circuit: QuantumCircuit | None = field(default=None, repr=False, compare=False)
+    intended_output: Comparison | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. Circuits are left out."""
@@ -77,7 +80,8 @@ def check(circuit: Any, expected: Any, seed: int = 0) -> CheckResult:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}")
     loaded = load_circuit(circuit)
     intent = load_expected(expected, loaded)
-    logic = check_circuit(loaded, lower(loaded), intent, load_device(None), seed)
+    logic = check_circuit(loaded, program := lower(loaded), intent, load_device(None), seed)
     logic = replace(logic, findings=with_sources(logic.findings, loaded))
     name = str(circuit) if isinstance(circuit, Path) else ""
-    return CheckResult(**vars(logic), name=name, circuit=loaded)
+    shown = intended_output(loaded, program, intent, logic)
+    return CheckResult(**vars(logic), name=name, circuit=loaded, intended_output=shown)

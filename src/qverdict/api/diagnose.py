@@ -97,7 +97,11 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
         device=case.device,
         layout=case.places,
     )
-    diagnosis = diagnosis if logic is None else with_logic(diagnosis, logic)
+    if logic is not None:
+        from qverdict.intent.intended import intended_output
+
+        shown = intended_output(case.circuit, case.program, case.expected, logic, case.counts)
+        diagnosis = replace(with_logic(diagnosis, logic), intended_output=shown)
     return replace(diagnosis, findings=with_sources(diagnosis.findings, case.circuit))
 
 

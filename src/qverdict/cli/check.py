@@ -54,5 +54,5 @@ def check(
     if report is not None:
         output.write(report, result.to_html(), "report")
     if repaired is not None:
-        output.write_repaired(result.repaired, repaired)
+        output.write_repaired(result, repaired)
     raise typer.Exit(_STATUSES.get(result.status, Status.UNCERTAIN))

@@ -113,7 +113,7 @@ def diagnose(
         if results:
             _deliver(results, as_json, report, csv)
     if repaired is not None and (only := results[0]).verdict is not None:
-        output.write_repaired(only.repaired, repaired)
+        output.write_repaired(only, repaired)
     raise typer.Exit(exit_status(results))
 
 

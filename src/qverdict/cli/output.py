@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,9 +20,11 @@ from qverdict.storage import SEAL, Kind, is_stream, require_replaceable, write_o
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
+    from qverdict.api.check import CheckResult
     from qverdict.results import Diagnosis, Failure
 
 _COLOURS = {"SOFTWARE_BUG": "red", "HARDWARE_NOISE": "green", "UNCERTAIN": "yellow"}
+_COLOURS |= {"-": "red", "+": "green"}
 
 
 def paint(text: str, role: str) -> str:
@@ -78,12 +80,12 @@ def write_files(
             write(report, page, "report")
 
 
-def write_repaired(circuit: QuantumCircuit | None, path: Path) -> None:
-    """Write a repaired circuit: as QPY if the name ends in `.qpy`, and else as OpenQASM 3."""
-    if circuit is None:
+def write_repaired(result: Diagnosis | CheckResult, path: Path) -> None:
+    """Write a repair: as QPY if it is so named, and else in the original's version of OpenQASM."""
+    if (circuit := result.repaired) is None:
         typer.echo(printable(f"there is no confirmed repair, so {path} was not written"), err=True)
         return
-    from qiskit import qasm3, qpy
+    from qiskit import qasm2, qasm3, qpy
 
     if path.suffix.lower() == ".qpy":
         circuit = circuit.copy()
@@ -91,10 +93,22 @@ def write_repaired(circuit: QuantumCircuit | None, path: Path) -> None:
         qpy.dump(circuit, buffer := io.BytesIO())
         write(path, buffer.getvalue(), "repair")
         return
+    if result.circuit is not None and _is_version_2(result.circuit):
+        with suppress(qasm2.QASM2ExportError):
+            write(path, f"{qasm2.dumps(circuit)}\n// {SEAL}\n", "repair")
+            return
     try:
         write(path, f"{qasm3.dumps(circuit)}// {SEAL}\n", "repair")
     except qasm3.QASM3ExporterError as error:
         raise InputError(f"OpenQASM cannot hold the repair ({error}): use .qpy") from error
+
+
+def _is_version_2(circuit: QuantumCircuit) -> bool:
+    from qverdict.circuit.source import source_lines
+    from qverdict.files import decode, is_file, read_bytes
+
+    first = next(filter(None, source_lines(circuit) or ()), None)
+    return first is not None and is_file(first[0]) and "OPENQASM 2" in decode(read_bytes(first[0]))
 
 
 @contextmanager

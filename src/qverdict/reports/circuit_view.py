@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import lru_cache
 from itertools import accumulate
 from math import isfinite, pi
 from typing import TYPE_CHECKING, Any
 
+from qverdict.circuit.source import instruction_name
 from qverdict.reports.wording import shorten
 
 if TYPE_CHECKING:
@@ -79,6 +81,7 @@ class CircuitView:
         cut_after: Later ones are.
         active_qubits: How many qubits the circuit uses.
         instructions: How many instructions it has.
+        marked_elsewhere: How many of those that findings point at are not drawn.
     """
 
     qubits: tuple[int, ...]
@@ -90,6 +93,7 @@ class CircuitView:
     cut_after: bool
     active_qubits: int
     instructions: int
+    marked_elsewhere: int
 
 
 Wiring = Mapping[int, tuple[int, ...]]
@@ -117,8 +121,9 @@ def view_circuit(
         return None
     pointed: dict[int, list[int]] = defaultdict(list)
     for rank, finding in suspects.items():
-        if finding.instruction is not None and 0 <= finding.instruction < len(circuit.data):
-            pointed[finding.instruction].append(rank)
+        for index in finding.instructions:
+            if 0 <= index < len(circuit.data):
+                pointed[index].append(rank)
     active = {qubit for qubits in wires.values() for qubit in qubits}
     blamed = [q for each in suspects.values() for q in each.qubits if 0 <= q < circuit.num_qubits]
     for index in pointed.keys() - wires.keys():  # A finding may point at a barrier.
@@ -163,6 +168,7 @@ def view_circuit(
         cut_after=any(index > focus or not centred for index in hidden if index >= near[0]),
         active_qubits=len(active),
         instructions=len(circuit.data),
+        marked_elsewhere=len(pointed.keys() - columns.keys()),
     )
 
 
@@ -209,25 +215,37 @@ def _draw(
     label, symbols = item.name, _SYMBOLS.get(item.name, ())
     if label in _CONTROLLED and len(qubits) == 2:
         label, symbols = label[1:], ("dot", "box")
+    else:
+        label = instruction_name(circuit, index)
     if len(symbols) != len(qubits):
         symbols = ("box",) * len(qubits)
     angles = [_angle(param) for param in item.params[:4] if isinstance(param, int | float)]
-    title = f"{item.name}({', '.join(angles)})" if angles else item.name
-    title += f" on {', '.join(_bit_name(circuit, qubit) for qubit in item.qubits[:8])}"
     detail = ",".join(angles)
     if item.name == "measure" and item.clbits:
         detail = _bit_name(circuit, item.clbits[0])
-        title += f" into {detail}"
     return DrawnGate(
         index=index,
         column=0,
         symbols={row_of[q]: s for q, s in zip(qubits, symbols, strict=True) if q in row_of},
         label=shorten(label, 12) if "box" in symbols else "",
         detail=shorten(detail, 15),
-        title=f"instruction {index}: {title}",
+        title=f"instruction {index}: {shorten(instruction_text(circuit, index), 120)}",
         elsewhere=tuple(qubit for qubit in qubits if qubit not in row_of),
         findings=(),
     )
+
+
+def instruction_text(circuit: QuantumCircuit, index: int) -> str:
+    """An instruction much as OpenQASM writes it, under its author's name for it."""
+    item = circuit.data[index]
+    text = instruction_name(circuit, index)
+    if angles := [_angle(each, 6) for each in item.params if isinstance(each, int | float)]:
+        text += f"({', '.join(angles)})".replace("π", "pi")
+    text += " " + ", ".join(_bit_name(circuit, qubit) for qubit in item.qubits)
+    if item.clbits:
+        arrow = "->" if item.name == "measure" else "with"
+        text += f" {arrow} {', '.join(_bit_name(circuit, clbit) for clbit in item.clbits)}"
+    return text
 
 
 def _edges(gates: Iterable[DrawnGate]) -> tuple[int, ...]:
@@ -237,10 +255,11 @@ def _edges(gates: Iterable[DrawnGate]) -> tuple[int, ...]:
     return tuple(accumulate((widths[column] for column in range(len(widths))), initial=0))
 
 
-def _angle(value: float) -> str:
+@lru_cache(maxsize=1024)
+def _angle(value: float, digits: int = 3) -> str:
     turns = Fraction(value / pi if isfinite(value) else 0).limit_denominator(64)
     if not turns or abs(turns * pi - value) > 1e-9:
-        return f"{value:.3g}"
+        return f"{value:.{digits}g}"
     times = {1: "", -1: "-"}.get(turns.numerator, str(turns.numerator))
     return f"{times}π" + (f"/{turns.denominator}" if turns.denominator > 1 else "")
 

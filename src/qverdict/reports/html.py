@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from qverdict import __version__
-from qverdict.reports import tables, wording
+from qverdict.reports import edits, tables, wording
 from qverdict.reports.circuit_view import view_circuit, wiring
 from qverdict.reports.qubit_map import map_qubits
 from qverdict.reports.suggestions import suggest
@@ -19,7 +19,7 @@ from qverdict.storage import FORMAT_VERSION
 
 if TYPE_CHECKING:
     from qverdict.api.check import CheckResult
-    from qverdict.results import Diagnosis, Failure
+    from qverdict.results import Comparison, Diagnosis, Failure
 
 # An index draws this many runs in full, bugs first. The others keep their text, so that the file
 # stays small enough to send.
@@ -50,7 +50,8 @@ def check_fragment(result: CheckResult) -> str:
     view = None
     if result.circuit is not None and (wires := wiring(result.circuit)):
         view = view_circuit(result.circuit, wires, wording.suspects(result))
-    return _render("frame.html", body=Markup(_render("check.html", d=result, view=view)))
+    page = _render("check.html", d=result, view=view, drawn=True, diffs=edits.diffs(result))
+    return _render("frame.html", body=Markup(page))
 
 
 def index_page(results: Sequence[Diagnosis | Failure]) -> str:
@@ -70,22 +71,28 @@ def index_page(results: Sequence[Diagnosis | Failure]) -> str:
 def _run(diagnosis: Diagnosis, *, drawn: bool) -> Markup:
     circuit = diagnosis.circuit if drawn else None
     wires = {} if circuit is None else wiring(circuit)
-    rows = wording.compared_rows(diagnosis.comparison) if diagnosis.comparison and drawn else []
-    rows = rows[:_MAX_ROWS]
-    values = [value for row in rows for value in row[1:] if math.isfinite(value)]
-    low, high = min([0.0, *values]), max([0.0, *values])
     page = _render(
         "run.html",
         d=diagnosis,
         drawn=drawn,
-        rows=rows,
-        along=lambda value: f"{100 * (value - low) / (high - low or 1):.1f}",
-        axis=(low, high),
+        diffs=edits.diffs(diagnosis) if drawn else {},
         view=view_circuit(circuit, wires, wording.suspects(diagnosis)) if wires else None,
         qubits=map_qubits(diagnosis, wires) if wires else None,
         suggestions=suggest(diagnosis),
     )
     return Markup(page)
+
+
+def _chart(comparison: Comparison) -> dict[str, Any]:
+    """The rows to draw, the ends of their axis, and each value's place along it in percent."""
+    rows = wording.compared_rows(comparison)[:_MAX_ROWS]
+    values = [value for row in rows for value in row[1:] if math.isfinite(value)]
+    low, high = min([0.0, *values]), max([0.0, *values])
+    return {
+        "rows": rows,
+        "axis": (low, high),
+        "along": lambda value: f"{100 * (value - low) / (high - low or 1):.1f}",
+    }
 
 
 def _render(template: str, **values: Any) -> str:
@@ -104,7 +111,12 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.globals.update(
-        wording=wording, tables=tables, version=__version__, format_version=FORMAT_VERSION
+        wording=wording,
+        tables=tables,
+        version=__version__,
+        format_version=FORMAT_VERSION,
+        chart=_chart,
+        code=edits.code,
     )
     environment.filters.update(
         number=wording.number, shorten=wording.shorten, scaled=lambda x, unit: round(x * unit)

@@ -29,6 +29,8 @@ def plot_diagnosis(diagnosis: Diagnosis, panels: Sequence[str] = ()) -> Figure:
         InputError: The diagnosis has no such panel.
     """
     available: dict[str, Callable[[Axes], None]] = {}
+    if diagnosis.intended_output is not None:
+        available["intended"] = partial(_comparison, diagnosis.intended_output)
     if diagnosis.comparison is not None and diagnosis.comparison.labels:
         available["comparison"] = partial(_comparison, diagnosis.comparison)
     if diagnosis.budget is not None:
@@ -65,18 +67,22 @@ def _label(text: str, length: int) -> str:
 
 
 def _comparison(comparison: Comparison, axes: Axes) -> None:
-    labels, observed, ideal, predicted, low, high = zip(
+    labels, observed, ideal, predicted, low, high, intended = zip(
         *wording.compared_rows(comparison)[:16], strict=True
     )
-    rows = range(len(labels))
-    spread = [top - bottom for bottom, top in zip(low, high, strict=True)]
-    axes.barh(rows, spread, 0.6, low, color="#cdd9f7", label="noise envelope")
-    axes.plot(ideal, rows, "D", color="#5b6576", fillstyle="none", label="ideal")
-    axes.plot(predicted, rows, "|", color=_COLOURS["used"], ms=14, mew=2, label="predicted")
+    rows, series = range(len(labels)), wording.series(comparison)
+    if comparison.intended:
+        axes.barh(rows, intended, 0.6, color="#a9dbc7", label="intended")
+    if comparison.predicted:
+        spread = [top - bottom for bottom, top in zip(low, high, strict=True)]
+        axes.barh(rows, spread, 0.6, low, color="#cdd9f7", label="noise envelope")
+        axes.plot(predicted, rows, "|", color=_COLOURS["used"], ms=14, mew=2, label="predicted")
+    axes.plot(ideal, rows, "D", color="#5b6576", fillstyle="none", label=series["ideal"])
     axes.plot(observed, rows, "o", color="#161b26", label="observed")
     names = [_label(label, 28) for label in labels]
     axes.set_yticks(rows, names, family="monospace", parse_math=False, usetex=False)
     axes.use_sticky_edges = False
+    axes.margins(x=0.04)
     axes.set_ylim(max(len(labels), 6) - 0.5, -0.5)
     axes.set_xlabel(comparison.quantity)
     axes.legend(ncols=4, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=8)

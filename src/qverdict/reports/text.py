@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from qverdict.reports import wording
+from qverdict.reports import edits, wording
 from qverdict.reports.suggestions import suggest
 from qverdict.reports.wording import number, printable
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from qverdict.api.predict import Prediction
     from qverdict.results import Comparison, Diagnosis, ErrorBudget
 
-# Takes text and its role, which is a verdict, `heading` or `faint`, and may add colour.
+# Takes text and its role, which is a verdict, `heading`, `faint`, `+` or `-`, and may add colour.
 Paint: TypeAlias = Callable[[str, str], str]
 
 _ROWS = 6
@@ -31,7 +31,7 @@ def describe(
 ) -> str:
     """The verdict and its reasons, in paragraphs. `brief` leaves out numbers, rules and notes."""
     details = [
-        _section("Output", _comparison(diagnosis.comparison), paint),
+        _section("Output", _comparison(diagnosis.intended_output or diagnosis.comparison), paint),
         _section("Expected errors per shot", _budget(diagnosis.budget, width), paint),
         _section("Rules that fired", _rules(diagnosis, width), paint),
         _section("Notes", (_wrap(note, width, "  - ") for note in diagnosis.notes), paint),
@@ -39,7 +39,7 @@ def describe(
     blocks = [
         _caveat(diagnosis, width),
         _headline(diagnosis, width, paint),
-        _section("Findings", _findings(diagnosis, width), paint),
+        _section("Findings", _findings(diagnosis, width, paint), paint),
         *([] if brief else details),
         _mitigation(diagnosis, width, paint),
     ]
@@ -50,8 +50,12 @@ def describe_check(result: CheckResult, *, width: int = 100, paint: Paint = unpa
     """The outcome of a check without counts, and its findings."""
     status = paint(result.status.upper(), wording.STATUS_TONES[result.status])
     title = f"{status}  {printable(result.name)}".rstrip()
-    findings = _section("Findings", _findings(result, width), paint)
-    return f"{title}\n{_wrap(result.summary, width)}\n\n{findings}".rstrip()
+    blocks = [
+        f"{title}\n{_wrap(result.summary, width)}",
+        _section("Findings", _findings(result, width, paint), paint),
+        _section("Output without noise", _comparison(result.intended_output), paint),
+    ]
+    return "\n\n".join(block for block in blocks if block)
 
 
 def describe_prediction(
@@ -114,23 +118,41 @@ def _headline(diagnosis: Diagnosis, width: int, paint: Paint) -> str:
     return "\n".join([title, _wrap(diagnosis.summary, width), paint(_wrap(facts, width), "faint")])
 
 
-def _findings(diagnosis: Diagnosis | CheckResult, width: int) -> Iterator[str]:
-    for rank, finding in enumerate(diagnosis.findings, 1):
+def _findings(result: Diagnosis | CheckResult, width: int, paint: Paint) -> Iterator[str]:
+    diffs = edits.diffs(result)
+    for rank, finding in enumerate(result.findings, 1):
         where = f" ({place})" if (place := wording.place(finding)) else ""
-        message = wording.finding_text(diagnosis, finding)
+        message = wording.finding_text(result, finding)
         yield _wrap(f"{finding.kind}{where}: {message}", width, f"  {rank}. ")
+        if finding.source and (code := edits.code(result, finding)):
+            yield f"     {paint(f'{finding.source[1]} |', 'faint')} {printable(code)}"
+        if rank in diffs:
+            yield from _diff(diffs[rank], " " * 5, width, paint)
+    if 0 in diffs:
+        yield from _diff(diffs[0], "  ", width, paint)
+
+
+def _diff(diff: edits.Diff, indent: str, width: int, paint: Paint) -> Iterator[str]:
+    yield f"{indent}{diff.title}:"
+    texts = [
+        printable(f"{sign} {wording.shorten(text, width - 30)}") for sign, text, _ in diff.lines
+    ]
+    for text, (sign, _, place) in zip(texts, diff.lines, strict=True):
+        gap = " " * (max(map(len, texts)) + 3 - len(text))
+        where = place and gap + paint(printable(place), "faint")
+        yield f"{indent}  {paint(text, sign.strip() or 'faint')}{where}"
 
 
 def _comparison(comparison: Comparison | None) -> Iterator[str]:
     if comparison is None or not comparison.labels:
         return
-    rows = [(comparison.quantity, "observed", "ideal", "predicted", "noise envelope", "")]
+    series = wording.series(comparison)
+    rows = [(comparison.quantity, *series.values(), "noise envelope" * bool(comparison.low), "")]
     for row in wording.compared_rows(comparison)[:_ROWS]:
-        values = map(number, (row.observed, row.ideal, row.predicted))
-        observed, ideal, predicted = values
-        envelope = f"{number(row.low)} to {number(row.high)}"
+        values = (number(getattr(row, name)) for name in series)
+        envelope = f"{number(row.low)} to {number(row.high)}" if comparison.low else ""
         mark = "outside" if row.outside else ""
-        rows.append((wording.shorten(row.label, 40), observed, ideal, predicted, envelope, mark))
+        rows.append((wording.shorten(row.label, 40), *values, envelope, mark))
     yield from (f"  {line}" for line in align(rows))
 
 
@@ -145,7 +167,8 @@ def _budget(budget: ErrorBudget | None, width: int) -> Iterator[str]:
 
 
 def _rules(diagnosis: Diagnosis, width: int) -> Iterator[str]:
-    return (_wrap(rule.text, width, f"  {rule.weight:4.0%}  ") for rule in diagnosis.rules[:3])
+    rules = () if wording.is_mismatch(diagnosis) else diagnosis.rules[:3]
+    return (_wrap(rule.text, width, f"  {rule.weight:4.0%}  ") for rule in rules)
 
 
 def _mitigation(diagnosis: Diagnosis, width: int, paint: Paint) -> str:

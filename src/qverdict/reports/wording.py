@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -12,6 +15,8 @@ if TYPE_CHECKING:
 
 # Findings of these kinds describe a limit of the evidence, so the places they name are no suspects.
 _LIMITS = ("too_deep", "blind_spot")
+# These come from the circuit and its intent, whatever the counts are.
+LOGIC_KINDS = ("logic_mismatch", "measurement_use", "dormant_difference")
 # The verdict whose colour each status of a check takes.
 STATUS_TONES = {
     "cleared": "HARDWARE_NOISE",
@@ -22,7 +27,7 @@ STATUS_TONES = {
 
 
 class ComparedRow(NamedTuple):
-    """One position of a `Comparison`."""
+    """One position of a `Comparison`, with NaN for a series that it lacks."""
 
     label: str
     observed: float
@@ -30,6 +35,7 @@ class ComparedRow(NamedTuple):
     predicted: float
     low: float
     high: float
+    intended: float
 
     @property
     def outside(self) -> bool:
@@ -40,7 +46,17 @@ class ComparedRow(NamedTuple):
 def compared_rows(comparison: Comparison) -> list[ComparedRow]:
     """A comparison by rows."""
     c = comparison
-    return list(map(ComparedRow, c.labels, c.observed, c.ideal, c.predicted, c.low, c.high))
+    columns = (c.observed, c.ideal, c.predicted, c.low, c.high, c.intended)
+    rows = zip_longest(*columns, fillvalue=math.nan)
+    return [ComparedRow(label, *row) for label, row in zip(c.labels, rows, strict=False)]
+
+
+def series(comparison: Comparison) -> dict[str, str]:
+    """The heading of each series that a comparison has, by its field."""
+    headings = {"observed": "observed", "ideal": "ideal", "predicted": "predicted"}
+    if comparison.intended:
+        headings = {"intended": "intended", **headings, "ideal": "as written"}
+    return {name: heading for name, heading in headings.items() if getattr(comparison, name)}
 
 
 def printable(text: object) -> str:
@@ -99,8 +115,12 @@ def reservation(diagnosis: Diagnosis) -> str:
 
 def noise_chance(diagnosis: Diagnosis) -> str:
     """`p_noise`, except after a logic mismatch, where it says only that the bug ran faithfully."""
-    overruled = any(finding.kind == "logic_mismatch" for finding in diagnosis.findings)
-    return "not used" if overruled else number(diagnosis.p_noise)
+    return "not used" if is_mismatch(diagnosis) else number(diagnosis.p_noise)
+
+
+def is_mismatch(result: Diagnosis | CheckResult) -> bool:
+    """Whether the logic check decided the result, so that the rules on the counts did not."""
+    return any(finding.kind == "logic_mismatch" for finding in result.findings)
 
 
 def finding_text(diagnosis: Diagnosis | CheckResult, finding: Finding) -> str:
@@ -131,12 +151,27 @@ def error_sources(budget: ErrorBudget) -> dict[str, float]:
 
 
 def place(finding: Finding) -> str:
-    """Where a finding points, such as `instruction 7, qubits 1, 2`."""
-    parts = [] if finding.instruction is None else [f"instruction {finding.instruction}"]
-    if qubits := finding.qubits:
-        more = f" and {len(qubits) - 8} more" if len(qubits) > 8 else ""
-        parts.append(f"qubit{'s' if qubits[1:] else ''} {', '.join(map(str, qubits[:8]))}{more}")
-    return ", ".join(parts)
+    """Where a finding points, such as `ghz.py:12, instruction 7, qubits 1, 2`."""
+    parts = [
+        source_place(finding.source) if finding.source else "",
+        _numbered("instruction", finding.instructions, 4),
+        _numbered("qubit", finding.qubits, 8),
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def source_place(source: tuple[str, int]) -> str:
+    """`file:line` as editors take it, from the working folder if the file is below that."""
+    file, line = source
+    if file == "<string>":
+        return f"line {line}"
+    return f"{file.removeprefix(f'{Path.cwd()}{os.sep}')}:{line}"
+
+
+def _numbered(noun: str, numbers: Sequence[int], most: int) -> str:
+    more = f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
+    listed = ", ".join(map(str, numbers[:most]))
+    return listed and f"{noun}{'s' if numbers[1:] else ''} {listed}{more}"
 
 
 def suspects(diagnosis: Diagnosis | CheckResult) -> dict[int, Finding]:
