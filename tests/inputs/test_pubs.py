@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.primitives import StatevectorEstimator, StatevectorSampler
+from qiskit.primitives import DataBin, PubResult, StatevectorEstimator, StatevectorSampler
 from qiskit.primitives.containers import SamplerPub
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.quantum_info import SparseObservable, Statevector
@@ -97,3 +97,11 @@ def test_estimator_pubs_are_broadcast_and_judged_everywhere():
     assert qverdict.diagnose_estimates(pub, result, expected=flips(False, 2)).verdict == (
         "SOFTWARE_BUG"
     )
+
+
+def test_a_failed_extrapolation_loses_only_its_own_value():
+    evs = np.array([[0.9, np.nan], [np.nan, np.nan]])
+    result = PubResult(DataBin(evs=evs, stds=np.full((2, 2), 0.1), shape=(2, 2)))
+    first, second = read_runs((flips(False), ["IZ", "ZI"], SWEEP[:2, None]), result)
+    assert first.estimates.values.tolist() == [0.9] and "1 of its 2" in first.notes[0]
+    assert "not finite" in second.error

@@ -16,6 +16,7 @@ from collections.abc import Callable
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit.annotation import Annotation, QPYSerializer
 
 from qverdict.arrays import Array
 from qverdict.devices.calibration import MAX_QUBITS
@@ -25,6 +26,20 @@ from qverdict.files import MAX_FILE_BYTES, check_size
 # The start of any circuit's header, also one nested in a block or a definition: the type and size
 # of its global phase, its qubits and classical bits, then sizes whose high bytes are zero.
 _CIRCUIT_HEADER = re.compile(rb"(?:[fi]\0\x08|[pev]\0.)(.{8})\0{5}..[^\0]\0\0..\0{5}", re.DOTALL)
+
+
+class _Unread(Annotation):  # type: ignore[misc]
+    """A box's annotation, which is for compilers and leaves the box's logic as it is."""
+
+    namespace = "qverdict.unread"
+
+
+class _Annotations(QPYSerializer):  # type: ignore[misc]
+    def load_annotation(self, payload: bytes) -> Annotation:
+        return _Unread()
+
+    def dump_annotation(self, namespace: str, annotation: Annotation) -> bytes:
+        return b""
 
 
 def inflate(payload: str) -> bytes:
@@ -59,18 +74,23 @@ def parse_array(data: bytes) -> Array:
 
 def parse_qpy(data: bytes) -> QuantumCircuit:
     """The one circuit in a QPY file."""
+    if len(data) >= 20 and (count := struct.unpack_from("!Q", data, 10)[0]) != 1:
+        raise InputError(f"the QPY data holds {count} circuits. Save the one that ran on its own")
+    return parse_qpy_circuits(data)[0]
+
+
+def parse_qpy_circuits(data: bytes) -> list[QuantumCircuit]:
+    """The circuits in a QPY file."""
     from qiskit import qpy
 
     if len(data) < 20 or not data.startswith(b"QISKIT"):
         raise InputError("the QPY data is cut short or damaged")
-    if (count := struct.unpack_from("!Q", data, 10)[0]) != 1:
-        raise InputError(f"the QPY data holds {count} circuits. Save the one that ran on its own")
     for header in _CIRCUIT_HEADER.finditer(data):
         if max(struct.unpack("!II", header[1])) > MAX_QUBITS:
             raise InputError(f"the QPY data is damaged, or over the limit of {MAX_QUBITS:,} qubits")
 
-    def load() -> QuantumCircuit:
-        return qpy.load(io.BytesIO(data))[0]
+    def load() -> list[QuantumCircuit]:
+        return list(qpy.load(io.BytesIO(data), annotation_factories={"": _Annotations}))
 
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from qiskit.exceptions import QiskitError
@@ -13,13 +13,8 @@ from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from qverdict.arrays import Floats
 from qverdict.errors import InputError
 from qverdict.files import brief
-from qverdict.inputs.circuits import load_circuit
-from qverdict.inputs.model import Estimates, Run
+from qverdict.inputs.model import Estimates
 
-if TYPE_CHECKING:
-    from qverdict.inputs.aliases import CircuitLike, ObservablesLike, ResultLike, ValuesLike
-
-MOST_SETS = 12
 MAX_TERMS = 20_000
 
 
@@ -54,36 +49,6 @@ def read_numbers(source: Any, name: str) -> Floats:
     if not np.isfinite(numbers).all() or np.abs(numbers.imag).max(initial=0) > 1e-9:
         raise InputError(f"{name} must be finite real numbers")
     return numbers.real
-
-
-def estimate_runs(
-    circuit: CircuitLike,
-    observables: ObservablesLike | ResultLike,
-    values: ValuesLike | None = None,
-    stds: ValuesLike | None = None,
-    mitigated: bool | None = None,
-    expected: object = None,
-) -> list[Run]:
-    """The arguments of `diagnose_estimates` as runs, each with its circuit, estimates and intent.
-
-    Of a pub's sweep, up to `MOST_SETS` evenly spaced sets of parameters are kept.
-
-    Raises:
-        InputError: An argument is unusable, or they do not fit together.
-    """
-    from qverdict.inputs.pubs import is_job, pub_runs
-
-    if values is not None or stds is not None:
-        estimates = read_estimates(observables, values, stds, mitigated)
-        return [Run(load_circuit(circuit), None, expected, estimates=estimates)]
-    result: Any = observables
-    result = result.result() if is_job(result) else result
-    runs = list(pub_runs(circuit, result, Run(None, None, expected), mitigated))
-    if runs[0].estimates is None:
-        raise InputError("a Sampler's result has no expectation values. Use diagnose for it")
-    return [
-        runs[k] for k in np.unique(np.linspace(0, len(runs) - 1, MOST_SETS).round().astype(int))
-    ]
 
 
 def _operators(source: Any) -> tuple[SparsePauliOp, ...]:

@@ -17,8 +17,7 @@ from qverdict.inputs.binary import inflate, parse_qpy
 from qverdict.inputs.ibm_results import content, pub_fields, pub_results
 from qverdict.inputs.model import Run
 from qverdict.inputs.parameters import parameter_values
-from qverdict.inputs.parts import gather
-from qverdict.inputs.pubs import pub_names
+from qverdict.inputs.parts import gather, pub_names
 from qverdict.inputs.qasm import parse_qasm
 from qverdict.inputs.qasm.declarations import mark_physical
 from qverdict.inputs.sweeps import sweep_runs, was_mitigated, with_options
@@ -38,6 +37,10 @@ def read_job(info: Mapping[str, Any], result: Mapping[str, Any] | None, name: st
         raise InputError("the job's -result.json file must be beside its -info.json file")
     params = info.get("params") or {}
     base = Run(None, None, device=device_named_in_file(info["backend"]), name=name)
+    if params.get("quantum_program"):
+        from qverdict.inputs.ibm_executor import stored_runs
+
+        return stored_runs(params["quantum_program"], result, base)
     if params.get("pubs"):
         pubs = [pub if isinstance(pub, list) else [pub] for pub in params["pubs"]]
     elif params.get("circuits"):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,8 +11,12 @@ import numpy as np
 
 from qverdict.arrays import Array
 from qverdict.errors import InputError
+from qverdict.files import brief
 from qverdict.inputs.binary import inflate, parse_array
 from qverdict.inputs.outcomes import check_volume
+
+_NO_COUNTS = "an Estimator's result has no counts. Pass the job's files without a circuit"
+_FLIPS = "measurement_flips."
 
 
 class Packed(NamedTuple):
@@ -34,6 +40,8 @@ def is_ibm_result(document: Mapping[Any, Any]) -> bool:
     """Whether a document is a primitive's result or a backend's `Result.to_dict()`."""
     if document.get("__type__") in ("PrimitiveResult", "Result") or "quasi_dists" in document:
         return True
+    if "schema_version" in document and isinstance(document.get("data"), list):
+        return True
     results = document.get("results")
     return isinstance(results, list) and any(
         isinstance(r, dict) and "data" in r for r in results[:1]
@@ -43,6 +51,11 @@ def is_ibm_result(document: Mapping[Any, Any]) -> bool:
 def pub_results(document: Mapping[str, Any]) -> list[Any]:
     """The result of each pub, still encoded."""
     body = content(document)
+    if "schema_version" in body and "data" in body:
+        if "qiskit_mitigation" in (noted := body.get("passthrough_data") or {}):
+            raise InputError(_NO_COUNTS)
+        twirled = bool(noted.get("post_processor", {}).get("twirling"))
+        return [{"executor": item["results"], "twirled": twirled} for item in body["data"]]
     if "quasi_dists" in body:
         pairs = zip(body["quasi_dists"], body["metadata"], strict=True)
         return [{"data": {"probabilities": each, "shots": facts["shots"]}} for each, facts in pairs]
@@ -51,6 +64,9 @@ def pub_results(document: Mapping[str, Any]) -> list[Any]:
 
 def pub_fields(pub: Any) -> dict[str, Any]:
     """A pub's data by name: `Packed` shots for each register, or plain values."""
+    if "executor" in pub:
+        arrays = with_tensors(pub["executor"])
+        return executor_shots(arrays, next(iter(arrays.values())).shape[pub["twirled"] : -2])
     data = content(content(pub)["data"])
     fields = data["fields"] if "field_names" in data else data
     decoded = {name: _field(content(value)) for name, value in fields.items()}
@@ -66,9 +82,57 @@ def only_outcomes(document: Mapping[str, Any]) -> dict[str, Any]:
             f"it holds the results of {len(pubs)} circuits. Pass the job's files without a circuit"
         )
     if "evs" in (fields := pub_fields(pubs[0])):
-        raise InputError(
-            "an Estimator's result has no counts. Pass the job's files without a circuit"
-        )
+        raise InputError(_NO_COUNTS)
+    return fields
+
+
+def with_tensors(tree: Any) -> Any:
+    """An entry of an Executor job, with the tensors in it decoded."""
+    if isinstance(tree, list):
+        return [with_tensors(each) for each in tree]
+    if not isinstance(tree, Mapping):
+        return tree
+    if tree.keys() != {"data", "shape", "dtype"}:
+        return {key: with_tensors(value) for key, value in tree.items()}
+    name, shape = tree["dtype"], tree["shape"]
+    if name != "bool" and name[:1] not in "fiuc":
+        raise InputError(f"an array holds {brief(name)} values, where numbers are needed")
+    bits = 1 if name == "bool" else int(name[1:])
+    check_volume(math.prod(shape), 1)
+    size = (math.prod(shape) * bits + 7) // 8
+    # Version 2.0 compresses its tensors, and a tensor does not say which version it is of.
+    data = base64.b64decode(tree["data"])
+    try:
+        data = inflate(tree["data"])
+    except InputError:
+        if len(data) != size:
+            raise
+    if len(data) != size:
+        raise InputError(f"an array of shape {shape} has {len(data)} bytes, not {size}")
+    if name != "bool":
+        return np.frombuffer(data, f"<{name[0]}{bits // 8}").reshape(shape)
+    flat = np.unpackbits(np.frombuffer(data, np.uint8), count=math.prod(shape), bitorder="little")
+    return flat.view(bool).reshape(shape)
+
+
+def executor_shots(result: Mapping[str, Any], sweep: tuple[int, ...]) -> dict[str, Any]:
+    """Each register's shots over a sweep, untwirled, with all the randomizations together."""
+    fields = {}
+    for name, bits in result.items():
+        if name.startswith(_FLIPS):
+            continue
+        if not isinstance(bits, np.ndarray) or bits.dtype != bool:
+            fields[name] = bits
+            continue
+        if _FLIPS + name in result:
+            bits = bits ^ result[_FLIPS + name]
+        padded = (1,) * (bits.ndim - 2 - len(sweep)) + sweep
+        swept = [axis for axis, size in enumerate(padded) if size != 1]
+        if any(bits.shape[axis] != padded[axis] for axis in swept):
+            raise InputError(f"its parameters have shape {sweep}, but its shots {bits.shape[:-2]}")
+        packed = np.packbits(bits, axis=-1, bitorder="little")[..., ::-1]
+        packed = np.moveaxis(packed, swept, range(len(swept)))
+        fields[name] = Packed(packed.reshape(*sweep, -1, packed.shape[-1]), bits.shape[-1])
     return fields
 
 

@@ -29,3 +29,8 @@ def gather(parts: Iterable[tuple[str, Callable[[], Iterable[Run]]]]) -> list[Run
             )
         raise InputError(runs[0].error if runs else "it holds no runs")
     return runs
+
+
+def pub_names(job: str, count: int) -> list[str]:
+    """A name for each pub of a job."""
+    return [job] if count == 1 else [f"{job} pub {k}".lstrip() for k in range(count)]

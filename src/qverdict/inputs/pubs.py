@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qiskit.exceptions import QiskitError
@@ -13,11 +13,17 @@ from qiskit.primitives import DataBin, PrimitiveResult, PubResult
 from qiskit.primitives.containers import ObservablesArray
 
 from qverdict.errors import InputError
-from qverdict.inputs.circuits import pub_parts, read_unbound
+from qverdict.inputs.circuits import load_circuit, pub_parts, read_unbound
+from qverdict.inputs.estimates import read_estimates
 from qverdict.inputs.model import Run
 from qverdict.inputs.parameters import parameter_values
-from qverdict.inputs.parts import gather
+from qverdict.inputs.parts import gather, pub_names
 from qverdict.inputs.sweeps import sweep_runs, was_mitigated, with_options
+
+if TYPE_CHECKING:
+    from qverdict.inputs.aliases import CircuitLike, ObservablesLike, ResultLike, ValuesLike
+
+MOST_SETS = 12
 
 
 def is_job(source: object) -> bool:
@@ -59,28 +65,12 @@ def pub_runs(pub: Any, result: Any, base: Run, mitigated: bool | None = None) ->
     return sweep_runs(with_options(base, options), circuit, values, fields, observables, mitigated)
 
 
-def result_runs(pubs: list[Any], result: PrimitiveResult, base: Run) -> list[Run]:
-    """The runs of all the pubs of a job."""
-    if len(pubs) != len(result):
-        raise InputError(f"there are {len(pubs)} pub(s), but the result has {len(result)}")
-    parts = [PrimitiveResult([each], result.metadata) for each in result]
-    return gather(
-        (name, partial(pub_runs, pub, part, replace(base, name=name)))
-        for name, pub, part in zip(pub_names(base.name, len(pubs)), pubs, parts, strict=True)
-    )
-
-
-def pub_names(job: str, count: int) -> list[str]:
-    """A name for each pub of a job."""
-    return [job] if count == 1 else [f"{job} pub {k}".lstrip() for k in range(count)]
-
-
 def job_runs(job: Any, base: Run) -> list[Run]:
     """The runs of a job of `qiskit-ibm-runtime`, on the device as it was calibrated then."""
     from qverdict.devices.load import load_device
 
     inputs = getattr(job, "inputs", None)
-    if not inputs or not hasattr(job, "primitive_id"):
+    if inputs is None or not hasattr(job, "primitive_id"):
         raise InputError(
             f"this {type(job).__name__} does not keep its circuits. Pass the pubs and the result"
         )
@@ -88,7 +78,47 @@ def job_runs(job: Any, base: Run) -> list[Run]:
         local = type(job).__name__.startswith("Local")
         base = replace(base, device=load_device((not local and job.properties()) or job.backend()))
     base = replace(base, name=base.name or str(job.job_id()))
-    if not isinstance(inputs, Mapping) or "pubs" not in inputs:
+    program = inputs.get("quantum_program") if isinstance(inputs, Mapping) else inputs
+    result = job.result()
+    if program is not None and not isinstance(program, Mapping):
+        from qverdict.inputs.ibm_executor import live_runs
+
+        return live_runs(program, result, base)
+    if len(pubs := inputs.get("pubs") or ()) != len(result):
         raise InputError("the job's circuits are not kept with it. Pass the pubs and the result")
     base = with_options(base, inputs.get("options"))
-    return result_runs(list(inputs["pubs"]), job.result(), base)
+    parts = [PrimitiveResult([each], result.metadata) for each in result]
+    return gather(
+        (name, partial(pub_runs, pub, part, replace(base, name=name)))
+        for name, pub, part in zip(pub_names(base.name, len(pubs)), pubs, parts, strict=True)
+    )
+
+
+def estimate_runs(
+    circuit: CircuitLike,
+    observables: ObservablesLike | ResultLike,
+    values: ValuesLike | None = None,
+    stds: ValuesLike | None = None,
+    mitigated: bool | None = None,
+    expected: object = None,
+) -> list[Run]:
+    """The arguments of `diagnose_estimates` as runs, each with its circuit, estimates and intent.
+
+    Of a pub's sweep, up to `MOST_SETS` evenly spaced sets of parameters are kept.
+
+    Raises:
+        InputError: An argument is unusable, or they do not fit together.
+    """
+    if values is not None or stds is not None:
+        estimates = read_estimates(observables, values, stds, mitigated)
+        return [Run(load_circuit(circuit), None, expected, estimates=estimates)]
+    result: Any = observables
+    result = result.result() if is_job(result) else result
+    found = list(pub_runs(circuit, result, Run(None, None, expected), mitigated))
+    if not (runs := [run for run in found if run.error is None]):
+        raise InputError(found[0].error)
+    if runs[0].estimates is None:
+        raise InputError("a Sampler's result has no expectation values. Use diagnose for it")
+    return [
+        runs[k] for k in np.unique(np.linspace(0, len(runs) - 1, MOST_SETS).round().astype(int))
+    ]

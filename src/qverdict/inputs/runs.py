@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from qverdict.errors import InputError
 from qverdict.files import is_path, reading
 from qverdict.inputs.model import Run
-from qverdict.inputs.parts import gather
+from qverdict.inputs.parts import gather, pub_names
 from qverdict.inputs.sources import find_runs, is_run_source
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def listed_runs(runs: Any, result: Any = None) -> list[Any]:
             results = [result]
         if len(pubs) != len(results):
             raise InputError(f"there are {len(pubs)} pub(s), but the result has {len(results)}")
-        names = [""] if len(pubs) == 1 else [f"pub {k}" for k in range(len(pubs))]
+        names = pub_names("", len(pubs))
         return [Run(p, r, name=name) for p, r, name in zip(pubs, results, names, strict=True)]
     pair = isinstance(runs, tuple) and len(runs) == 2
     alone |= pair and (is_circuit(runs[0]) or is_pub_result(runs[1])) and not is_circuit(runs[1])

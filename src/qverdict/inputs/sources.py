@@ -16,7 +16,9 @@ _PARTS = {
 }
 # A browser adds " (1)" to a second download.
 _PAIRED = re.compile(r"(.*[-_]|)(info|result)( ?\([0-9]+\))?\.json", re.IGNORECASE)
-_JOB_KEYS = re.compile(rb'"(pubs|pub_results|measuredQubits|taskMetadata|raw_data|qasm)\\?"\s*:')
+_JOB_KEYS = re.compile(
+    rb'"(pubs|pub_results|quantum_program|measuredQubits|taskMetadata|raw_data|qasm)\\?"\s*:'
+)
 _GLANCE = 2**16
 _Path = str | os.PathLike[str]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from qverdict.errors import InputError
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.estimates import read_estimates, read_operator
 from qverdict.inputs.ibm_results import Packed
-from qverdict.inputs.model import Estimates, Run
+from qverdict.inputs.model import Run
 from qverdict.inputs.parameters import bind, values_of
 
 # Over all the bound circuits of one sweep.
@@ -30,6 +30,7 @@ def sweep_runs(
     fields: Mapping[str, Any],
     observables: Any = None,
     mitigated: bool | None = None,
+    circuit_at: Callable[[tuple[int, ...]], QuantumCircuit] | None = None,
 ) -> Iterator[Run]:
     """The runs of one pub.
 
@@ -41,29 +42,29 @@ def sweep_runs(
         fields: The result's data: each register's packed shots, or `evs` and `stds`.
         observables: An Estimator's, as nested lists that are broadcast against the sweep.
         mitigated: Whether an Estimator mitigated its values.
+        circuit_at: Gives the circuit at an index of the sweep, in place of binding `values`.
     """
     sweep = values.shape[:-1]
     sets = math.prod(sweep)
-    check_sweep(sets, circuit)
+    _check_size(sets, circuit)
     added = {"dynamical decoupling": base.decoupled, "gate twirling": base.twirled}
     if used := " and ".join(name for name, enabled in added.items() if enabled):
         base = replace(base, notes=(*base.notes, f"The job ran with {used}."))
-    estimates = [] if observables is None else _split(observables, fields, sweep, base, mitigated)
+    parts = [] if observables is None else _split(observables, fields, sweep, base, mitigated)
     for position, index in enumerate(np.ndindex(sweep)):
-        bound = bind(circuit, values[index])
-        run = replace(base, circuit=bound)
-        if circuit.num_parameters:
-            run = replace(run, template=circuit, values=values_of(bound))
+        bound = circuit_at(index) if circuit_at else bind(circuit, values[index])
+        template = circuit if values.shape[-1] else None
+        run = parts[position] if parts else base
+        run = replace(run, circuit=bound, template=template, values=values_of(bound) or None)
         if sets > 1:
             run = replace(run, name=f"{base.name} set {position}".lstrip())
-        if estimates:
-            yield replace(run, estimates=estimates[position][0], expected=estimates[position][1])
-        else:
+        if not parts:
             shots = {name: _at(field, sweep, index) for name, field in fields.items()}
-            yield replace(run, counts=load_counts(shots, bound))
+            run = replace(run, counts=load_counts(shots, bound))
+        yield run
 
 
-def check_sweep(sets: int, circuit: QuantumCircuit) -> None:
+def _check_size(sets: int, circuit: QuantumCircuit) -> None:
     """Refuse a sweep that is empty or past the limits."""
     if not sets:
         raise InputError("the sweep has no set of parameters")
@@ -118,7 +119,7 @@ def _split(
     sweep: tuple[int, ...],
     base: Run,
     mitigated: bool | None,
-) -> list[tuple[Estimates, object]]:
+) -> list[Run]:
     """The estimates and the intent of each set of parameters."""
     entries = np.array(observables, dtype=object)
     operators = [read_operator(entry) for entry in entries.ravel()]
@@ -133,12 +134,20 @@ def _split(
     listed = isinstance(base.expected, list | tuple | np.ndarray)
     ideal = np.array(base.expected if listed else None, dtype=object)
     spread = ideal.shape == shape and all(isinstance(each, int | float) for each in ideal.flat)
-    return [
-        (
-            read_estimates(
-                [operators[k] for k in which[at]], values.flat[at], stds.flat[at], mitigated
-            ),
-            ideal.flat[at].tolist() if spread else base.expected,
-        )
-        for at in np.argsort(sets, kind="stable").reshape(math.prod(sweep), -1)
-    ]
+    runs = []
+    for every in np.argsort(sets, kind="stable").reshape(math.prod(sweep), -1):
+        # An extrapolation whose fit failed has no value, or no error.
+        at = every[np.isfinite(values.flat[every] + stds.flat[every])]
+        run = replace(base, expected=ideal.flat[at].tolist()) if spread else base
+        if len(at) < len(every):
+            note = (
+                f"{len(every) - len(at)} of its {len(every)} values or their errors are not finite"
+            )
+            run = replace(run, notes=(*run.notes, f"{note}."), error=None if len(at) else note)
+        if len(at):
+            own = [operators[k] for k in which[at]]
+            run = replace(
+                run, estimates=read_estimates(own, values.flat[at], stds.flat[at], mitigated)
+            )
+        runs.append(run)
+    return runs

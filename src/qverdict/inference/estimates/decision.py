@@ -20,7 +20,6 @@ from qverdict.errors import InputError
 from qverdict.inference.depth import too_deep
 from qverdict.inference.estimates.evidence import Evidence, gather
 from qverdict.inference.estimates.likelihood import log_sum
-from qverdict.inputs.estimates import estimate_runs
 from qverdict.inputs.model import Estimates
 from qverdict.inputs.observables import (
     Terms,
@@ -29,6 +28,7 @@ from qverdict.inputs.observables import (
     read_terms,
     slips,
 )
+from qverdict.inputs.pubs import estimate_runs
 from qverdict.intent.estimator import check_estimator
 from qverdict.results import Comparison, Diagnosis, Finding, Verdict
 from qverdict.simulation.placement import own_noise, physical_layout
