@@ -51,7 +51,9 @@ def test_compiled_circuits_are_never_a_mismatch(seed, level):
             result = check(circuit, expected)
             # A file has no layout to show that it was a compiler that dropped the end phases.
             doubtful = (
-                form == "state" and circuit.layout is None and result.status == "inconclusive"
+                form in ("state", "gates")
+                and circuit.layout is None
+                and result.status == "inconclusive"
             )
             assert result.status == "cleared" or doubtful, form
 
@@ -89,7 +91,7 @@ def test_dropped_small_rotations_are_an_approximation_but_a_wrong_angle_is_not()
 
     rough = transpile(fourier(0), LINE, approximation_degree=0.999, seed_transpiler=0)
     assert "small interactions" in check(rough, fourier(0)).summary
-    assert check(rough, fourier(0)).status == "cleared"
+    assert check(rough, fourier(0)).status == "inconclusive"
     assert check(fourier(2), fourier(0)).status == "mismatch"
     wrong = transpile(fourier(0, np.radians(5)), LINE, seed_transpiler=0)
     assert check(wrong, fourier(0)).status == "mismatch"

@@ -110,7 +110,7 @@ def test_a_wrong_measurement_map_is_named():
     circuit.measure([0, 1, 2], [1, 2, 0])
     for expected in (measured(body), Statevector(body).probabilities_dict()):
         assert kinds(check(circuit, expected)) == ["logic_mismatch", "measurement_map"]
-    assert check(circuit, body).status == "cleared"
+    assert kinds(check(circuit, body)) == ["logic_mismatch", "measurement_use"]
 
 
 def test_swapped_parameters_are_named():

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qverdict.circuit.lowering import lower
+from qverdict.circuit.registers import with_register_use
 from qverdict.circuit.source import with_sources
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
@@ -81,7 +82,8 @@ def check(circuit: Any, expected: Any, seed: int = 0) -> CheckResult:
     loaded = load_circuit(circuit)
     intent = load_expected(expected, loaded)
     logic = check_circuit(loaded, program := lower(loaded), intent, load_device(None), seed)
-    logic = replace(logic, findings=with_sources(logic.findings, loaded))
+    findings = with_register_use(logic.findings, loaded, program)
+    logic = replace(logic, findings=with_sources(findings, loaded))
     name = str(circuit) if isinstance(circuit, Path) else ""
     shown = intended_output(loaded, program, intent, logic)
     return CheckResult(**vars(logic), name=name, circuit=loaded, intended_output=shown)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from qverdict.circuit.registers import with_register_use
 from qverdict.circuit.source import with_sources
 from qverdict.errors import InputError
 from qverdict.inference.case import Case, read_case
@@ -102,7 +103,8 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
 
         shown = intended_output(case.circuit, case.program, case.expected, logic, case.counts)
         diagnosis = replace(with_logic(diagnosis, logic), intended_output=shown)
-    return replace(diagnosis, findings=with_sources(diagnosis.findings, case.circuit))
+    findings = with_register_use(diagnosis.findings, case.circuit, case.program)
+    return replace(diagnosis, findings=with_sources(findings, case.circuit))
 
 
 def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:
@@ -115,7 +117,7 @@ def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:
         kept = [each for each in findings if each.kind not in ("blind_spot", "unexplained")]
         verdict, findings, summary = Verdict.SOFTWARE_BUG, (*logic.findings, *kept), logic.summary
     else:
-        summary = f"{logic.summary} {diagnosis.summary}"
+        summary, findings = f"{logic.summary} {diagnosis.summary}", (*logic.findings, *findings)
         if logic.status == "inconclusive" and verdict is Verdict.HARDWARE_NOISE:
             verdict = Verdict.UNCERTAIN
         elif logic.status == "cleared" and verdict is Verdict.UNCERTAIN and diagnosis.too_deep:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import product
+from typing import Literal
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -24,18 +26,46 @@ _BASES = (
 _GENERAL = {"u", "u1", "u2", "u3"}
 # A compiler drops an interaction only if that costs less than a poor gate's error, about 2%.
 _SMALL_INTERACTION = 0.15
-# A missing small gate looks the same, so only what moves under 5% of the output is cleared.
-_HARMLESS = 0.05
+EVERY_LAYER = 1 << 30
+
+Origin = Literal["written", "translated", "guessed", "optimised"]
 
 
 def is_compiled(circuit: QuantumCircuit, gates: Gates, device: Device) -> bool:
     """Whether the circuit looks like a compiler's output, even if a file has lost its layout."""
-    if is_physical(circuit, device):
-        return True
+    return origin(circuit, gates, device) != "written"
+
+
+def origin(circuit: QuantumCircuit, gates: Gates, device: Device) -> Origin:
+    """How a circuit came about, which decides what it may be excused.
+
+    It is `written` by hand, `translated` by a compiler that did not optimise, or may have been
+    `optimised`. That is `guessed` where nothing but the names of its gates suggests a compiler.
+    """
     names = {op.name.split()[-1].lower() for op in gates.ops if len(op.qubits) == 1}
-    if names <= _GENERAL:
-        return bool(names) and not _has_unmerged_gates(gates.ops)
-    return any(names <= basis and names & telling for basis, telling in _BASES)
+    native = any(names <= basis and names & telling for basis, telling in _BASES)
+    physical = is_physical(circuit, device)
+    known = circuit.layout is not None or (native and physical)
+    if not (known or native):
+        merged = names and names <= _GENERAL and not _has_unmerged_gates(gates.ops)
+        return "guessed" if merged else "written"
+    if _has_unmerged_turns(circuit):
+        return "translated"
+    return "optimised" if known else "guessed"
+
+
+def _has_unmerged_turns(circuit: QuantumCircuit) -> bool:
+    """Whether two fixed `rz` follow each other. Others may have been parameters when compiled."""
+    turned: set[object] = set()
+    for item in circuit.data:
+        eighths = float(item.params[0]) * 4 / math.pi if item.name == "rz" else 0.0
+        if not eighths or abs(eighths - round(eighths)) > 1e-9:
+            turned.difference_update(item.qubits)
+        elif item.qubits[0] in turned:
+            return True
+        else:
+            turned.add(item.qubits[0])
+    return False
 
 
 def _has_unmerged_gates(ops: Sequence[Op]) -> bool:
@@ -62,10 +92,12 @@ def unfenced_qubits(program: Program) -> set[int]:
     return unfenced
 
 
-def without_end_phases(gates: Gates, measured: Sequence[int]) -> list[Gates]:
-    """The forms that a compiler's removal of diagonal gates before measurements can leave."""
+def without_end_phases(
+    gates: Gates, measured: Sequence[int], depths: Sequence[int] = (1, 2, EVERY_LAYER)
+) -> list[Gates]:
+    """What is left once a compiler removes so many layers of diagonal gates before measurements."""
     forms: dict[tuple[int, int], Gates] = {}
-    for ops, layers in product((gates.ops, tuple(opened(gates.ops))), (1, 2, len(gates.ops))):
+    for ops, layers in product((gates.ops, tuple(opened(gates.ops))), depths):
         depth = dict.fromkeys(measured, 0)  # Gates removed on each wire that is still exposed.
         kept = []
         for op in reversed(ops):
@@ -82,6 +114,21 @@ def without_end_phases(gates: Gates, measured: Sequence[int]) -> list[Gates]:
         if len(kept) < len(ops):
             forms[len(ops), len(kept)] = Gates(tuple(kept[::-1]), gates.reads, gates.moved)
     return list(forms.values())
+
+
+def end_phase_qubits(gates: Gates, measured: Sequence[int], layers: int) -> set[int]:
+    """The measured qubits on which `without_end_phases` removes something."""
+    touched: set[int] = set()
+    for form in without_end_phases(gates, measured, [layers]):
+        left = Counter((op.source, op.qubits) for op in opened(form.ops))
+        ends: dict[int, int] = {}
+        for op in reversed(list(opened(gates.ops))):
+            if op.name == "swap":
+                ends.update({op.qubits[1 - k]: ends.get(q, q) for k, q in enumerate(op.qubits)})
+            left[op.source, op.qubits] -= 1
+            if left[op.source, op.qubits] < 0:
+                touched.update(ends.get(wire, wire) for wire in op.qubits)
+    return touched.intersection(measured)
 
 
 def ending_in_blocks(circuit: QuantumCircuit) -> frozenset[int]:
@@ -108,23 +155,20 @@ def entangling(ops: Sequence[Op]) -> list[Op]:
 
 
 def excuse_approximation(ours: Gates, theirs: Gates, distance: float) -> LogicResult | None:
-    """The result if small interactions that the compiler left out can account for the distance."""
+    """An open result if a compiler may have left out the smallest interactions."""
     wanted, present = _interactions(theirs), _interactions(ours)
-    small = [angle for angle in wanted if angle < _SMALL_INTERACTION]
-    dropped = len(small) - sum(angle < _SMALL_INTERACTION for angle in present)
-    if dropped <= 0 or len(present) >= len(wanted):
+    absent = Counter(round(a, 4) for a in wanted) - Counter(round(a, 4) for a in present)
+    # One that is missing where all are about its size was not too small to keep.
+    limit = min(_SMALL_INTERACTION, max(present, default=1) / 3)
+    dropped = [angle for angle in absent.elements() if angle < limit]
+    if not 0 < len(wanted) - len(present) <= len(dropped) or distance > 1.05 * sum(dropped):
         return None
-    absent = [a for a in small if not any(math.isclose(a, b, abs_tol=1e-5) for b in present)]
-    allowed = sum(sorted(absent if len(absent) >= dropped else small)[-dropped:])
-    if distance > 1.05 * allowed:
-        return None
-    text = (
-        f"The compiled circuit leaves out {dropped} of the reference's small interactions, which "
-        f"accounts for its ideal fidelity of {1 - distance**2:.4f}."
+    return LogicResult(
+        "inconclusive",
+        f"The compiled circuit leaves out {len(dropped)} of the reference's small interactions, "
+        "which changes its ideal result. A compiler that approximates does so, and so does a "
+        "mistake: compile with approximation_degree=1 to tell.",
     )
-    if distance < _HARMLESS:
-        return LogicResult("cleared", text)
-    return LogicResult("inconclusive", f"{text} Compile with approximation_degree=1 to tell.")
 
 
 def _interactions(gates: Gates) -> list[float]:

@@ -121,7 +121,9 @@ def state_distance(ours: Gates, qubits: Sequence[int], target: Target) -> float:
         near = [w for w in held if len(support(light_cone(mirror.ops, [w]))) <= QUICK_WIDTH + 4]
         one = np.ones((1, 1), dtype=np.uint8)
         flips = [math.exp(wire_output(mirror.ops, [w]).log_probability(one)[0]) for w in near]
-        if len(near) < len(held) and max(flips, default=0.0) <= TOLERANCE**2:
+        # The infidelity is at least the largest of these, and at most their sum.
+        bounded = len(near) == len(held) and sum(flips) <= TOLERANCE**2
+        if not bounded and max(flips, default=0.0) <= TOLERANCE**2:
             raise
         return math.sqrt(max(flips))
 

@@ -21,7 +21,7 @@ from qverdict.intent.causes import (
     readout_qubits,
     written_difference,
 )
-from qverdict.intent.compiled import excuse_approximation, is_compiled
+from qverdict.intent.compiled import excuse_approximation, origin
 from qverdict.intent.outputs import (
     QUICK_WIDTH,
     Output,
@@ -73,8 +73,9 @@ def check_reference(
             pairs, found, wanted = window
     if (apart := distance(found, wanted, seed)) <= TOLERANCE:
         return _CLEARED
-    compiled = is_compiled(circuit, ours, device)
-    if compiled and (excused := excuse_approximation(ours, theirs, apart)):
+    made = origin(circuit, ours, device)
+    compiled = made != "written"
+    if made in ("guessed", "optimised") and (excused := excuse_approximation(ours, theirs, apart)):
         return excused
 
     read, meant = readout_qubits(program), readout_qubits(intended)

@@ -112,7 +112,8 @@ def _before_readout(program: Program) -> list[Op]:
 
 def _controlled(op: Op, matrix: Complexes, wires: tuple[int, ...], reads: Mapping[int, int]) -> Op:
     if not op.conditions:
-        return Op(op.name, wires, op.source, matrix, op.params)
+        name = op.name if op.matrix is not None else f"deferred {op.name}"
+        return Op(name, wires, op.source, matrix, op.params)
     tested = {clbit for condition in op.conditions for clbit in condition.clbits}
     if len(tested) > _MOST_CONTROLS:
         raise OutOfReachError(f"an operation depends on more than {_MOST_CONTROLS} measured bits")

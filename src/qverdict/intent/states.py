@@ -22,9 +22,10 @@ from qverdict.intent.causes import (
     written_difference,
 )
 from qverdict.intent.compiled import (
-    entangling,
+    EVERY_LAYER,
+    end_phase_qubits,
     excuse_approximation,
-    is_compiled,
+    origin,
     unfenced_qubits,
     without_end_phases,
 )
@@ -33,6 +34,7 @@ from qverdict.intent.fidelity import (
     differs_in_phases_alone,
     state_distance,
 )
+from qverdict.intent.measurements import misread_state
 from qverdict.intent.outputs import (
     Table,
     moments,
@@ -46,7 +48,7 @@ from qverdict.intent.rewriting import (
     defer,
 )
 from qverdict.results import Finding
-from qverdict.simulation.placement import final_places, is_physical
+from qverdict.simulation.placement import final_places
 
 _CLEARED = LogicResult("cleared", "The circuit's ideal state is the expected one.")
 _UNSEEN_PHASES = LogicResult(
@@ -57,8 +59,8 @@ _UNSEEN_PHASES = LogicResult(
 )
 _END_PHASES = LogicResult(
     "cleared",
-    "The circuit's ideal state is the expected one, up to phases just before the measurements, "
-    "which compilers remove.",
+    "The circuit's ideal output is that of the expected state. Phases just before the measurements "
+    "were not compared, since compilers remove them.",
 )
 
 
@@ -67,7 +69,8 @@ def check_state(
 ) -> LogicResult:
     """Compare the state before the final measurements, with any other qubits discarded."""
     ours = defer(program)
-    compiled = is_compiled(circuit, ours, device)
+    made = origin(circuit, ours, device)
+    compiled = made != "written"
     read = readout_qubits(program)
     choices, lost = _placements(circuit, program, target.width, compiled)
     loose = unfenced_qubits(program) if compiled else set()
@@ -75,24 +78,29 @@ def check_state(
     for qubits in choices:
         distances.append(state_distance(ours, qubits, target))
         if distances[-1] <= TOLERANCE:
-            return _CLEARED
+            return misread_state(circuit, program, ours, qubits, seed) or _CLEARED
+    if made == "translated" and not target.gates:
+        loose = set()
+    # Qiskit removes one layer each time that it compiles. Other compilers go on.
+    layers = 2 if final_places(circuit) else EVERY_LAYER
     for qubits in choices if loose else ():
-        if excused := _excuse_phases(ours, qubits, target, loose, seed):
-            # Gate names alone do not show that it was a compiler that changed the phases.
-            guessed = (
-                excused is _END_PHASES and not target.gates and not is_physical(circuit, device)
-            )
-            return _UNSEEN_PHASES if guessed else excused
+        if excused := _excuse_phases(ours, qubits, target, loose, layers, seed):
+            excused = excused if made == "optimised" else _UNSEEN_PHASES
+            return misread_state(circuit, program, ours, qubits, seed) or excused
 
     other = _other_placement(ours, program, choices, target, loose, seed, search=lost)
     if other and lost:
         where = f"The expected state is on qubits {listed(other)}"
-        if len(read) != target.width:
+        misread = misread_state(circuit, program, ours, other, seed)
+        if not misread and state_distance(ours, other, target) <= TOLERANCE:
             return LogicResult("cleared", f"{where}; the circuit has no layout to confirm that.")
+        if not misread:
+            return _UNSEEN_PHASES
         return LogicResult(
             "inconclusive",
-            f"{where}, but they are measured in another order, and the circuit has no layout to "
-            "say whether that is meant. Pass a reference with measurements.",
+            f"{where}, which are not the ones measured, in that order. The circuit has no layout "
+            "to say whether that is meant.",
+            misread.findings[-1:],
         )
     if not choices or (lost and len(read) != target.width):
         if other is None:
@@ -103,7 +111,7 @@ def check_state(
         return mismatch(f"Without any noise, no {target.width} qubits are in the expected state.")
     apart = min(distances)
     qubits = choices[distances.index(apart)]
-    if compiled and target.gates:
+    if made in ("guessed", "optimised") and target.gates:
         forms = without_end_phases(target.gates, _ends(target, qubits, loose))
         shed = [replace(target, gates=form) for form in forms]
         nearest = min([apart] + [state_distance(ours, qubits, each) for each in shed])
@@ -158,12 +166,13 @@ def _ends(target: Target, qubits: Sequence[int], loose: set[int]) -> list[int]:
 
 
 def _excuse_phases(
-    ours: Gates, qubits: Sequence[int], target: Target, loose: set[int], seed: int
+    ours: Gates, qubits: Sequence[int], target: Target, loose: set[int], layers: int, seed: int
 ) -> LogicResult | None:
-    forms = without_end_phases(target.gates, _ends(target, qubits, loose)) if target.gates else []
-    ragged = loose.intersection(
-        qubit for qubit, own in zip(qubits, target.qubits, strict=False) if own in target.in_blocks
-    )
+    if target.gates is None:
+        return _END_PHASES if differs_in_phases_alone(ours, qubits, target, loose, seed) else None
+    ends, own = _ends(target, qubits, loose), dict(zip(target.qubits, qubits, strict=True))
+    ragged = {own[qubit] for qubit in ends if qubit in target.in_blocks}
+    forms = without_end_phases(target.gates, ends, [1])
     for shed in [target, *(replace(target, gates=form) for form in forms)]:
         with suppress(OutOfReachError):
             if (
@@ -174,14 +183,10 @@ def _excuse_phases(
                 return _END_PHASES
             if shed is not target and state_distance(ours, qubits, shed) <= TOLERANCE:
                 return _END_PHASES
-    if not differs_in_phases_alone(ours, qubits, target, loose, seed):
-        return None
-    if target.gates is None:
-        return _END_PHASES
-    blocks = [len(entangling(gates.unrouted.ops)) for gates in (ours, target.gates)]
-    if not forms and not ragged and blocks[0] == blocks[1]:
-        return None  # The circuit follows a reference that has no end phases to lose.
-    return _UNSEEN_PHASES
+    touched = ragged.union(own[qubit] for qubit in end_phase_qubits(target.gates, ends, layers))
+    if touched and differs_in_phases_alone(ours, qubits, target, touched, seed):
+        return _UNSEEN_PHASES
+    return None
 
 
 def _other_placement(
@@ -203,7 +208,7 @@ def _other_placement(
             return differs_in_phases_alone(ours, qubits, target, loose, seed)
         if state_distance(ours, qubits, target) <= TOLERANCE:
             return True
-        return bool(loose and not tried and _excuse_phases(ours, qubits, target, loose, seed))
+        return not tried and bool(_excuse_phases(ours, qubits, target, loose, EVERY_LAYER, seed))
 
     with suppress(OutOfReachError):
         if tried and holds(tried[0][::-1]):
