@@ -109,3 +109,20 @@ def test_a_marker_gives_default_arguments(assert_no_bug, request):
         assert_no_bug(EXAMPLES / "correct")
     assert ("qverdict.verdict", "SOFTWARE_BUG") in request.node.user_properties
     request.node.user_properties.clear()
+
+
+def test_the_trace_option_covers_collection_and_ends_with_the_session(pytester):
+    from qiskit import QuantumCircuit
+
+    untraced = QuantumCircuit.h
+    pytester.makepyfile(
+        """
+        import qiskit, qverdict.circuit.source as source
+        circuit = qiskit.QuantumCircuit(1)
+        circuit.h(0)
+        def test_lines():
+            assert source.source_lines(circuit) == [(__file__, 3)]
+        """
+    )
+    pytester.runpytest("--qverdict-trace").assert_outcomes(passed=1)
+    assert QuantumCircuit.h is untraced

@@ -1,5 +1,7 @@
 """The `qverdict` command. Its modules import the library only once a command runs."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -32,6 +34,11 @@ _COMMANDS = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    if argv is None:
+        # The process is ours. Collecting garbage among the libraries' long-lived objects, as they
+        # load and again at exit, would take a fifth of a small diagnosis.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

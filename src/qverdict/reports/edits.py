@@ -67,8 +67,10 @@ def diffs(result: Diagnosis | CheckResult) -> dict[int, Diff]:
 
 
 def code(result: Diagnosis | CheckResult, finding: Finding) -> str:
-    """The line of Python at a finding's source. A stored result opens no file."""
+    """The line of Python at a finding's source, the first time. A stored result opens no file."""
     if finding.source is None or result.circuit is None:
+        return ""
+    if next(each for each in result.findings if each.source == finding.source) is not finding:
         return ""
     file, line = finding.source
     if not file.endswith(".py") and not file.startswith("<ipython"):

@@ -77,7 +77,7 @@ def _comparison(comparison: Comparison, axes: Axes) -> None:
         spread = [top - bottom for bottom, top in zip(low, high, strict=True)]
         axes.barh(rows, spread, 0.6, low, color="#cdd9f7", label="noise envelope")
         axes.plot(predicted, rows, "|", color=_COLOURS["used"], ms=14, mew=2, label="predicted")
-    axes.plot(ideal, rows, "D", color="#5b6576", fillstyle="none", label=series["ideal"])
+    axes.plot(ideal, rows, "D", color="#5b6576", ms=9, fillstyle="none", label=series["ideal"])
     axes.plot(observed, rows, "o", color="#161b26", label="observed")
     names = [_label(label, 28) for label in labels]
     axes.set_yticks(rows, names, family="monospace", parse_math=False, usetex=False)

@@ -1,0 +1,10 @@
+OPENQASM 3.0;
+include "stdgates.inc";
+bit[3] meas;
+qubit[3] q;
+x q[0];
+meas[0] = measure q[0];
+x q[1];
+meas[1] = measure q[1];
+x q[2];
+meas[2] = measure q[2];

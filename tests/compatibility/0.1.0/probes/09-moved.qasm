@@ -1,0 +1,17 @@
+OPENQASM 3.0;
+include "stdgates.inc";
+bit[3] meas;
+qubit[3] q;
+h q[2];
+z q[2];
+z q[1];
+cx q[2], q[1];
+z q[1];
+y q[1];
+x q[0];
+cx q[1], q[0];
+y q[1];
+barrier q[2], q[1], q[0];
+meas[0] = measure q[2];
+meas[1] = measure q[1];
+meas[2] = measure q[0];

@@ -1,0 +1,18 @@
+OPENQASM 3.0;
+include "stdgates.inc";
+bit[3] meas;
+qubit[3] q;
+h q[2];
+y q[2];
+y q[1];
+cx q[2], q[1];
+z q[1];
+cx q[1], q[0];
+x q[2];
+barrier q[2], q[1], q[0];
+h q[2];
+meas[0] = measure q[2];
+h q[1];
+meas[1] = measure q[1];
+h q[0];
+meas[2] = measure q[0];
