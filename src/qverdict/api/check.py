@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qverdict.circuit.lowering import lower
-from qverdict.circuit.registers import with_register_use
 from qverdict.circuit.source import with_sources
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
+from qverdict.inference.registers import with_register_use
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.expected import load_expected
 from qverdict.intent.check import check_circuit

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from qverdict.circuit.registers import with_register_use
 from qverdict.circuit.source import with_sources
 from qverdict.errors import InputError
 from qverdict.inference.case import Case, read_case
 from qverdict.inference.narrow import assess_narrow, fits
+from qverdict.inference.registers import with_register_use
 from qverdict.results import Diagnosis, Verdict
 
 if TYPE_CHECKING:

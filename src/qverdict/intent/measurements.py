@@ -10,7 +10,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qverdict.circuit.program import Program
-from qverdict.circuit.registers import bit_name
+from qverdict.inference.registers import bit_name
 from qverdict.intent.causes import listed, readout_qubits
 from qverdict.intent.outputs import distance, qubit_output, reordered
 from qverdict.intent.result import TOLERANCE, LogicResult, OutOfReachError
