@@ -16,7 +16,7 @@ from qverdict.advantage.analysis import (
 )
 from qverdict.advantage.analysis.crossings import isotonic
 from qverdict.advantage.study import agreement
-from qverdict.reports.advantage import duration_text
+from qverdict.advantage.text import duration_text
 
 
 def crossings(cost, sizes=range(5, 14)):

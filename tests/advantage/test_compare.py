@@ -9,8 +9,8 @@ from qverdict.advantage.coherent.archetypes import archetype
 from qverdict.advantage.comparison import matching
 from qverdict.advantage.comparison.headline import headline
 from qverdict.advantage.scaling import Copies
+from qverdict.advantage.text import duration, headline_table
 from qverdict.cli import main
-from qverdict.reports.advantage import duration, headline_table
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from qverdict.advantage.kernels import kernel
 from qverdict.advantage.task import Preparation, phase_state, whole_number
 from qverdict.advantage.transforms import HADAMARD, by_mask, transform
 from qverdict.arrays import Bits, Complexes, Floats, Ints
@@ -119,7 +119,7 @@ def _from_paulis(expectations: Floats) -> Complexes:
     return matrix
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@kernel()
 def _pauli_sums(xs: Ints, zs: Ints, outcomes: Ints, qubits: int) -> Floats:
     """Each Pauli string's summed eigenvalues, over the snapshots that measured it."""
     size = 1 << qubits
@@ -134,7 +134,7 @@ def _pauli_sums(xs: Ints, zs: Ints, outcomes: Ints, qubits: int) -> Floats:
     return sums
 
 
-@njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@kernel(fastmath=True)
 def _collapse(amplitudes: Floats, bases: Bits, rng: np.random.Generator) -> Bits:
     """Measure one qubit at a time. Each halves the state, so a copy costs `2 * 2**n` steps."""
     outcomes = np.empty_like(bases)

@@ -1,8 +1,8 @@
 """Products of one-qubit matrices acting on a table of `2**n` numbers."""
 
 import numpy as np
-from numba import njit
 
+from qverdict.advantage.kernels import kernel
 from qverdict.arrays import Floats
 
 HADAMARD = np.array([[1.0, 1.0], [1.0, -1.0]]) / np.sqrt(2)
@@ -29,7 +29,7 @@ def transform(values: Floats, matrices: Floats) -> Floats:
     return result
 
 
-@njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@kernel(fastmath=True)
 def butterflies(values: Floats, spare: Floats, matrices: Floats) -> Floats:
     """`transform` for compiled callers. Overwrites both arrays and returns one of them.
 

@@ -13,7 +13,7 @@ import typer
 from qverdict.cli.options import JsonOption, read_layout
 from qverdict.cli.output import check_destinations, paint, text_width, write
 from qverdict.errors import InputError
-from qverdict.reports.wording import printable
+from qverdict.strings import printable
 
 if TYPE_CHECKING:
     from qverdict.advantage.experiment.key import AnswerKey
@@ -86,7 +86,7 @@ def compare(
     check_destinations({"plot": plot}, [Path(device)])
 
     from qverdict import advantage
-    from qverdict.reports.advantage import describe_advantage
+    from qverdict.advantage.text import describe_advantage
     from qverdict.storage import PLOT_METADATA, json_text
 
     result = advantage.compare(
@@ -110,7 +110,7 @@ def headline(channel: _Channel = "relaxation", strength: _Strength = 0.1) -> Non
     """Tabulate the time to match on six devices."""
     from qverdict.advantage.comparison.headline import headline as rows
     from qverdict.advantage.task import Preparation
-    from qverdict.reports.advantage import headline_table
+    from qverdict.advantage.text import headline_table
 
     typer.echo(headline_table(rows(Preparation(channel.lower(), strength))))
 
@@ -201,7 +201,7 @@ def score(
     """Score an experiment's counts, beside the prediction."""
     from qverdict import advantage
     from qverdict.advantage.experiment.key import load_key
-    from qverdict.reports.advantage import describe_score
+    from qverdict.advantage.text import describe_score
     from qverdict.storage import json_text
 
     key = load_key(experiment)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from qverdict.cli import output
-from qverdict.reports.wording import printable
+from qverdict.strings import printable
 
 OutOption = Annotated[
     Path, typer.Option(metavar="DIR", help="The folder for the results. Give it again to resume.")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeAlias
 
 from qverdict.reports import edits, wording
 from qverdict.reports.suggestions import suggest
 from qverdict.reports.wording import number, printable
+from qverdict.strings import align as align
 
 if TYPE_CHECKING:
     from qverdict.api.check import CheckResult
@@ -75,13 +76,6 @@ def describe_prediction(
         _section("Expected errors per shot", _budget(prediction.budget, width), paint),
     ]
     return "\n\n".join(block for block in blocks if block)
-
-
-def align(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Rows of cells as lines, in columns."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def _wrap(text: str, width: int, lead: str = "") -> str:

@@ -9,6 +9,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from qverdict.strings import printable as printable
+from qverdict.strings import shorten as shorten
+
 if TYPE_CHECKING:
     from qverdict.api.check import CheckResult
     from qverdict.results import Comparison, Diagnosis, ErrorBudget, Finding
@@ -57,21 +60,6 @@ def series(comparison: Comparison) -> dict[str, str]:
     if comparison.intended:
         headings = {"intended": "intended", **headings, "ideal": "as written"}
     return {name: heading for name, heading in headings.items() if getattr(comparison, name)}
-
-
-def printable(text: object) -> str:
-    """`text` on one line, with control characters spelled out so that no terminal obeys them."""
-    if (line := str(text)).isprintable():
-        return line
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-
-
-def shorten(text: str, length: int) -> str:
-    """`text` with its middle left out, if it is longer than `length`."""
-    if len(text) <= length:
-        return text
-    head = (length - 3) // 2
-    return f"{text[:head]}...{text[head + 3 - length :]}"
 
 
 def plural(count: int, noun: str) -> str:

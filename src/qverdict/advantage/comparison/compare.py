@@ -97,12 +97,12 @@ class Advantage:
 
     def plot(self) -> Figure:
         """The copies to match against size, beside the sensitivity to each noise parameter."""
-        from qverdict.reports.advantage_plot import plot_advantage
+        from qverdict.advantage.plots import plot_advantage
 
         return plot_advantage(self)
 
     def __str__(self) -> str:
-        from qverdict.reports.advantage import describe_advantage
+        from qverdict.advantage.text import describe_advantage
 
         return describe_advantage(self)
 

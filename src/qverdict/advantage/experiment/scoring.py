@@ -81,7 +81,7 @@ class Score:
         return {"format_version": 1, **plain(body)}
 
     def __str__(self) -> str:
-        from qverdict.reports.advantage import describe_score
+        from qverdict.advantage.text import describe_score
 
         return describe_score(self)
 

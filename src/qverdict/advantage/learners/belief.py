@@ -9,8 +9,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numba import njit
 
+from qverdict.advantage.kernels import kernel
 from qverdict.advantage.learners.records import Records, edge_bases, measure
 from qverdict.advantage.learners.scoring import Problem, score_beliefs
 from qverdict.advantage.task import Preparation, random_function
@@ -106,7 +106,7 @@ def edge_visibility(qubits: int, preparation: Preparation) -> tuple[Floats, Floa
     return visibility, np.maximum(total - visibility**2, 0) / np.maximum(1 - total, 1e-3)
 
 
-@njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@kernel(fastmath=True)
 def _couplings(counts: Ints, strength: Floats, spread: Floats, weights: Ints) -> Floats:
     """The mean of each edge's sign given its counts, in the order in which `_sweeps` meets them."""
     qubits, size = counts.shape
@@ -128,7 +128,7 @@ def _couplings(counts: Ints, strength: Floats, spread: Floats, weights: Ints) ->
     return couplings
 
 
-@njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@kernel(fastmath=True)
 def _diffuse(values: Floats, couplings: Floats, sweeps: int) -> Floats:
     """Let each position add its neighbours' values times their couplings, up to a scale."""
     half, spare = couplings.shape[1], np.empty_like(values)
@@ -144,7 +144,7 @@ def _diffuse(values: Floats, couplings: Floats, sweeps: int) -> Floats:
     return values
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@kernel(fastmath=True, error_model="numpy")
 def _sweeps(
     odds: Floats, couplings: Floats, to_low: Floats, to_high: Floats, sweeps: int
 ) -> Floats:

@@ -8,8 +8,8 @@ in order of count is Kruskal's maximum spanning forest.
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numba import njit
 
+from qverdict.advantage.kernels import kernel
 from qverdict.advantage.learners.records import Records, edge_bases, measure
 from qverdict.advantage.learners.scoring import Problem, score_beliefs
 from qverdict.advantage.task import random_function
@@ -59,7 +59,7 @@ def sorted_rows(records: Records, rng: np.random.Generator) -> Ints:
     return rows[np.argsort(rarity.astype(np.min_scalar_type(most)), kind="stable")]
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@kernel()
 def _spanning_forest(rows: Ints, qubits: int) -> tuple[Floats, Ints]:
     """Each vertex's sign relative to its tree's root, and that root."""
     size = 1 << qubits
@@ -85,7 +85,7 @@ def _spanning_forest(rows: Ints, qubits: int) -> tuple[Floats, Ints]:
     return signs, roots
 
 
-@njit(cache=True, inline="always")  # type: ignore[untyped-decorator]
+@kernel(inline="always")
 def _find(links: Ints, vertex: int) -> tuple[int, int]:
     root, parity = vertex, 0
     while links[root] >= 0:
@@ -96,7 +96,7 @@ def _find(links: Ints, vertex: int) -> tuple[int, int]:
     return root, parity
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@kernel()
 def _support(counts: Ints, signs: Floats) -> Floats:
     """For each vertex, the counts on its edges that agree with the signs, less the others."""
     support = np.zeros(len(signs))

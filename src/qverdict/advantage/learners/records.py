@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
-from numba import njit
 
+from qverdict.advantage.kernels import kernel
 from qverdict.advantage.task import Preparation, phase_state, whole_number
 from qverdict.advantage.transforms import HADAMARD, by_mask, transform
 from qverdict.arrays import Bits, Floats, Ints
@@ -118,7 +118,7 @@ def measure(
     return Records(tuple(bases), counts)
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@kernel()
 def _sample_edges(
     counts: Ints,
     function: Bits,

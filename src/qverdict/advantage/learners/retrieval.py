@@ -9,8 +9,8 @@ different qubits left in Z fix the signs that one basis cannot.
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numba import njit
 
+from qverdict.advantage.kernels import kernel
 from qverdict.advantage.learners.records import Records, measure, outcome_noise, rotation
 from qverdict.advantage.learners.scoring import Problem, score_beliefs
 from qverdict.advantage.task import Preparation, random_function
@@ -114,7 +114,7 @@ class _Basis:
         return result
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@kernel(fastmath=True, error_model="numpy")
 def _posterior(
     pull: Floats, variance: float, counts: Ints, rate: Floats, background: Floats
 ) -> tuple[Floats, float]:

@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numba import njit
 from sklearn.linear_model import LogisticRegression
 
+from qverdict.advantage.kernels import kernel
 from qverdict.advantage.learners.scoring import Problem
 from qverdict.advantage.task import Preparation
 from qverdict.arrays import Array, Bits, Floats
@@ -110,7 +110,7 @@ def _simulate(
     return np.array(tables)
 
 
-@njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@kernel(fastmath=True)
 def _rows(signs: Floats, position: int, active: float, stay: Floats, arrive: Floats) -> Floats:
     """Sum, over each set of qubits whose bit has moved, the elements that it feeds in."""
     size, examples = signs.shape

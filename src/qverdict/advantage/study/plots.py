@@ -18,7 +18,7 @@ from qverdict.advantage.learners.scoring import SCORINGS
 from qverdict.advantage.study.cells import CurveCell
 from qverdict.advantage.study.results import CoherentPoint, Match, Results
 from qverdict.advantage.study.summary import setting_text
-from qverdict.reports.advantage import TIME_UNITS
+from qverdict.advantage.text import TIME_UNITS
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

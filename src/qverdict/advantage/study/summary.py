@@ -6,7 +6,7 @@ from pathlib import Path
 from qverdict.advantage.analysis import Estimate, acquisition_seconds
 from qverdict.advantage.analysis.series import Setting
 from qverdict.advantage.study.results import Results
-from qverdict.reports.advantage import duration_text
+from qverdict.advantage.text import duration_text
 
 _ACCURACY = 0.79
 _SIZES = (20, 30, 40)

@@ -7,8 +7,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from qverdict.reports.text import align
-from qverdict.reports.wording import printable
+from qverdict.strings import align, printable
 
 if TYPE_CHECKING:
     from qverdict.advantage.comparison.compare import Advantage

@@ -9,7 +9,7 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qverdict.reports.wording import printable, shorten
+from qverdict.strings import printable, shorten
 
 if TYPE_CHECKING:
     from qverdict.advantage.comparison.compare import Advantage
