@@ -15,15 +15,16 @@ from pathlib import Path
 
 import numpy as np
 
+from qverdict.inference.case import read_case
 from qverdict.results import Verdict
 from qverdict.simulation.density import ideal_probabilities
 from qverdict.simulation.noise import VIRTUAL, NoisyProgram, native_count
 from qverdict.simulation.placement import compiled_noise
-from qverdict.training.cases import LabelledCase, simulated_case
-from qverdict.training.evaluation.scoring import Outcome, judge, tallies, tally
-from qverdict.training.evaluation.tables import tally_table
-from qverdict.training.real import cases_of_run, correct_runs
-from qverdict.training.tasks import map_tasks
+from qverdict.training.cases import LabelledCase
+from qverdict.training.evaluation.scoring import Outcome, judge, tallies, tally, tally_table
+from qverdict.training.published import RUNS, correct_runs, published_cases
+from qverdict.training.settings import Settings
+from qverdict.training.simulated import simulated_case
 
 PEER = "MQT Debugger"
 
@@ -53,7 +54,9 @@ def peer_verdict(labelled: LabelledCase) -> Verdict:
     """A failed assertion is a bug, and a passed one is noise."""
     from mqt.debugger.check.result_checker import distribution_equal_under_noise
 
-    case = labelled.read()
+    case = read_case(
+        labelled.circuit, labelled.counts, device=labelled.device, layout=labelled.layout
+    )
     noisy = compiled_noise(case.circuit, case.program, case.device, case.layout)
     passed = distribution_equal_under_noise(
         case.counts.histogram(case.program.outputs).astype(int).tolist(),
@@ -82,18 +85,17 @@ def main() -> None:
     arguments = parser.parse_args()
     if find_spec("mqt") is None or find_spec("mqt.debugger") is None:
         parser.exit(2, "the peer is missing: pip install mqt.debugger\n")
+    spread, seed = Settings(workers=arguments.workers).map, arguments.seed
     groups = {
-        f"Simulated, {low} to {high} qubits": map_tasks(
-            partial(simulated, qubits=(low, high), seed=arguments.seed),
-            range(arguments.cases),
-            arguments.workers,
+        f"Simulated, {low} to {high} qubits": spread(
+            partial(simulated, qubits=(low, high), seed=seed), range(arguments.cases)
         )
         for low, high in ((2, 5), (6, 10))
     }
     if arguments.data:
-        runs = (cases_of_run(path, seed=arguments.seed) for path in correct_runs(arguments.data))
-        cases = [case for run in runs for case in run[:2]]
-        groups["Hardware, one mutant a run"] = map_tasks(judged, cases, arguments.workers)
+        runs = (published_cases(path, seed) for path in correct_runs(arguments.data, RUNS))
+        cases = [case for run in runs for case in run if "to 12 qubits" in case.groups]
+        groups["Published, to 12 qubits"] = spread(judged, cases)
     records = {name: tallies(some) | {PEER: tally(some, PEER)} for name, some in groups.items()}
     print(tally_table(records))
 

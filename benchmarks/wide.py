@@ -14,7 +14,7 @@ from qiskit_aer import AerSimulator
 
 import qverdict
 from qverdict.circuit.lowering import lower
-from qverdict.training import wide_sampling as sampling
+from qverdict.training.sampling import ideal_output
 
 
 def mirror(width, depth, bug=False):
@@ -40,12 +40,8 @@ def ansatz(width, ladder, bug=False):
 
 
 def counts_of(circuit, shots):
-    program, rng = lower(circuit), np.random.default_rng(0)
-    if (clifford := sampling.stim_circuit(program)) is not None:
-        bits = sampling.stim_shots(clifford, program, shots, rng)
-    else:
-        (state,) = sampling.chain_states([sampling.gates_of(program)], range(program.width))
-        bits = sampling.walk_chain(state, rng.random((shots, program.width)))[0]
+    rng = np.random.default_rng(0)
+    bits = ideal_output(lower(circuit)).sample(shots, rng)
     rows = (bits ^ (rng.random(bits.shape) < 0.03))[:, ::-1] + ord("0")
     keys, numbers = np.unique([row.tobytes().decode() for row in rows], return_counts=True)
     return dict(zip(keys.tolist(), numbers.tolist(), strict=True))

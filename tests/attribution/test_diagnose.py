@@ -7,7 +7,7 @@ from qiskit.circuit import Parameter
 
 import qverdict
 from qverdict import InputError, Run
-from qverdict.training.cases import simulated_case
+from qverdict.training.simulated import simulated_case
 
 
 def ghz(width=4, flip=None):

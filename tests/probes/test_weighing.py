@@ -14,9 +14,7 @@ from qverdict.circuit.lowering import lower
 from qverdict.cli import main
 from qverdict.inputs.circuits import load_circuit
 from qverdict.simulation.wide.clifford import record_columns, to_stim
-from qverdict.training import probes_evaluation
 from qverdict.training.machines import machine_for
-from qverdict.training.probes_pipeline import Pipeline
 
 BUG, NOISE, UNCERTAIN = Verdict
 
@@ -32,11 +30,22 @@ def entangled(degrees=90, width=3, phase=False):
     return circuit
 
 
+class Pipeline:
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+        self.machine = machine_for(load_device("ibm_fez"), 3, self.rng).strayed(self.rng, 0.5)
+
+    def __call__(self, circuit, shots):
+        return self.machine.counts(self.machine.compile(circuit), shots, self.rng)
+
+    def run(self, probes):
+        return [(probe, self(probe.circuit, probe.shots)) for probe in probes]
+
+
 @pytest.fixture
 def lab():
-    machine = machine_for(load_device("ibm_fez"), 3, np.random.default_rng(0))
-    known = {"device": "ibm_fez", "layout": machine.layout}
-    return Pipeline(machine, 0.5, [1], compiles=True, engine="density"), known
+    pipeline = Pipeline()
+    return pipeline, {"device": "ibm_fez", "layout": pipeline.machine.layout}
 
 
 def probed(lab, ran, shots=4096, **plan):
@@ -181,10 +190,3 @@ def test_the_command_line_round_trip(lab, tmp_path, capsys):
     assert (main(judge[:3]), main(judge)) == (0, 1)
     (folder / "probes.json").write_text('{"format_version": 1, "probes": [{"name": "../x"}]}')
     assert main(judge) == 2
-
-
-def test_the_evaluation_reports_each_group():
-    result = probes_evaluation.evaluate(cases=2, seed=3, workers=1)
-    phases = [each for each in result["outcomes"] if each["group"] == "suite phase"]
-    assert {each["probed"] for each in phases} == {"SOFTWARE_BUG"}
-    assert "5-degree angle errors (1)" in probes_evaluation.tables(result)

@@ -1,45 +1,49 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from qiskit import qasm2
-from qiskit.quantum_info import Operator, Statevector
+from qiskit import QuantumCircuit, qasm2
+from qiskit.quantum_info import Statevector
 
-from qverdict import InputError
-from qverdict.devices.load import load_device
-from qverdict.paper.features import total_variation
-from qverdict.simulation.density import noisy_probabilities
-from qverdict.training.aer import aer_probabilities
-from qverdict.training.bugs import GATE_KINDS, KINDS, inject
-from qverdict.training.cases import ideal_output, simulated_case
-from qverdict.training.families import TEMPLATES
-from qverdict.training.families.blocks import ghz_chain, measured
-from qverdict.training.machines import machine_for
+from qverdict import Finding, InputError, load_device
+from qverdict.circuit.lowering import lower
+from qverdict.training import simulated
+from qverdict.training.bugs import GATE_KINDS, SEVERAL_KINDS, SINGLE_KINDS, mistakes, mutants
+from qverdict.training.cases import Bug, LabelledCase
+from qverdict.training.estimates import estimates_case, ideal_values
+from qverdict.training.evaluation.naming import names_cause
+from qverdict.training.families import SPLITS
+from qverdict.training.families.blocks import ghz_chain, measured, parity_oracle
+from qverdict.training.families.slips import written
 from qverdict.training.paper_circuits import paper_circuits
-from qverdict.training.real import real_cases
-from qverdict.training.straying import stray
+from qverdict.training.published import ESTIMATES, RUNS, correct_runs, own_distance, published_cases
+from qverdict.training.sampling import distance_from, ideal_output
+from qverdict.training.simulated import program_of, simulated_case
 
-ALL = TEMPLATES["train"] | TEMPLATES["test"]
+TRAIN, TEST = ({*s.TEMPLATES, *s.PROGRAMS, *s.LAYERED, *s.CHAINS} for s in SPLITS.values())
+ALL = dict(sorted((template.__name__, template) for template in TRAIN | TEST))
 
 
-def on_device(family, width, device="ibm_fez", seed=0):
-    rng = np.random.default_rng(seed)
-    circuit = ALL[family](rng, width)
-    machine = machine_for(load_device(device), circuit.num_qubits, rng)
-    return circuit, machine.scheduled(machine.compiler.run(circuit)), rng
+def table(circuit):
+    return ideal_output(lower(circuit)).table
+
+
+def program(family, width, seed=0):
+    return program_of(ALL[family], width, np.random.default_rng(seed))
 
 
 def test_the_splits_share_no_template():
-    assert len(set(ALL.values())) == len(TEMPLATES["train"]) + len(TEMPLATES["test"])
+    assert len(ALL) == len(TRAIN) + len(TEST)
 
 
 @pytest.mark.parametrize("family", ALL)
 def test_every_template_builds_at_every_width(family):
     for width in range(2, 11):
-        circuit = ALL[family](np.random.default_rng(width), width)
+        circuit = program(family, width, width)()
         assert width <= circuit.num_qubits <= max(width, 3)
-        assert ideal_output(circuit).sum() == pytest.approx(1)
+        assert table(circuit).sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
@@ -48,53 +52,70 @@ def test_every_template_builds_at_every_width(family):
 )
 def test_templates_compute_what_they_are_named_for(family, outcomes):
     for seed in range(5):
-        ideal = ideal_output(ALL[family](np.random.default_rng(seed), 5))
+        ideal = table(program(family, 5, seed)())
         assert ideal[ideal > 1e-9] == pytest.approx([1 / outcomes] * outcomes)
 
 
-@pytest.mark.parametrize("kind", GATE_KINDS)
-def test_a_gate_bug_changes_only_the_place_that_it_records(kind):
-    rng = np.random.default_rng(1)
-    circuit = ALL["hardware_efficient"](rng, 4)
-    before = list(circuit.data)
-    for _ in range(20):
-        faulty, bug = inject(circuit, kind, rng)
-        at, after = bug.instruction, list(faulty.data)
-        old, new = int(kind != "extra_gate"), int(kind != "missing_gate")
-        assert after != before
-        assert (after[:at], after[at + new :]) == (before[:at], before[at + old :])
-        changed = before[at : at + old] + after[at : at + new]
-        assert set(bug.qubits) == {circuit.find_bit(q).index for i in changed for q in i.qubits}
-    assert list(circuit.data) == before
+def test_a_mistake_changes_every_gate_of_its_line_and_nothing_else():
+    qaoa = program("qaoa_maxcut", 5)
+    right, wrong = qaoa(), written(qaoa, "cost_angle_doubled")[0]
+    for old, new in zip(right.data, wrong.data, strict=True):
+        assert new.params == [angle * (2 if old.name == "rzz" else 1) for angle in old.params]
+    assert qaoa() == right
+
+
+@pytest.mark.parametrize("split", SPLITS.values())
+def test_every_program_takes_a_gross_mistake(split):
+    for template in split.PROGRAMS:
+        builds = (program(template.__name__, 5, seed) for seed in range(4))
+        rng = np.random.default_rng(0)
+        moved = (distance_from(b())(faulty) for b in builds for _, faulty in mistakes(b, rng))
+        assert any(distance >= 0.2 for distance in moved), template.__name__
+
+
+@pytest.mark.parametrize("kind", GATE_KINDS + SEVERAL_KINDS)
+def test_a_bug_changes_one_gate_or_several(kind):
+    circuit = program("hardware_efficient", 4)()
+    before = Counter(map(repr, circuit.data))
+    for _, faulty in mutants(circuit, kind, np.random.default_rng(1)):
+        after = Counter(map(repr, faulty.data))
+        changed = max((before - after).total(), (after - before).total())
+        assert changed == 1 if kind in GATE_KINDS else changed > 1 or kind == "wrong_block"
+    assert circuit == program("hardware_efficient", 4)()
 
 
 def test_reversed_bits_reverse_the_output():
-    rng = np.random.default_rng(0)
-    circuit = ALL["real_amplitudes"](rng, 4)
+    circuit = program("real_amplitudes", 4)()
     state = Statevector(circuit.remove_final_measurements(inplace=False))
-    faulty, _ = inject(circuit, "bit_order", rng)
-    assert ideal_output(faulty) == pytest.approx(state.reverse_qargs().probabilities())
+    _, faulty = next(mutants(circuit, "bit_order", np.random.default_rng(0)))
+    assert table(faulty) == pytest.approx(state.reverse_qargs().probabilities())
+
+
+@pytest.mark.parametrize("width", [5, 16, 40])
+@pytest.mark.parametrize(("angle", "distance"), [(0, 0.5), (np.pi / 3, 0.25)])
+def test_distances_match_the_closed_form_at_any_width(width, angle, distance):
+    tilted = QuantumCircuit(width)
+    tilted.ry(angle, 0)
+    tilted.cx(range(width - 1), range(1, width))
+    moved = distance_from(measured(ghz_chain(width)))(measured(tilted))
+    assert moved == pytest.approx(distance, abs=0.03)
 
 
 @pytest.mark.parametrize("transpiled", [0, 1])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*dict.fromkeys(SINGLE_KINDS), "mistake"])
 def test_a_bug_case_records_its_true_distance(kind, transpiled):
     case = simulated_case(1, split="train", qubits=(3, 5), kinds=[kind], transpiled=transpiled)
-    assert (case.bug.kind, case.bug.visible) == (kind, True)
-    moved = total_variation(ideal_output(case.circuit), ideal_output(case.faulty))
+    moved = np.abs(table(case.circuit) - table(case.ran)).sum() / 2
     assert case.bug.distance == pytest.approx(moved, abs=1e-4)
-    assert set(case.bug.qubits) <= set(range(case.circuit.num_qubits))
+    assert moved >= (0.2 if kind == "mistake" else 0.05)
 
 
 def test_counts_come_from_the_circuit_that_ran():
+    quiet = {"device": "quantinuum", "severity": None, "shots": [10**5]}
     for index in range(8):
-        case = simulated_case(
-            index, split="test", qubits=(2, 4), device="quantinuum", severity=None, shots=[10**5]
-        )
-        read = case.read()
-        observed = read.counts.histogram(read.program.outputs) / 10**5
-        assert total_variation(observed, ideal_output(case.faulty)) < 0.1
-        assert case.is_bug == bool(index % 2)
+        case = simulated_case(index, split="test", qubits=(2, 4), **quiet)
+        assert own_distance(replace(case, circuit=case.ran)) < 0.1
+        assert (case.bug is not None) == index % 2
 
 
 def test_a_case_depends_on_its_arguments_alone():
@@ -103,29 +124,45 @@ def test_a_case_depends_on_its_arguments_alone():
     assert first.counts != other.counts
 
 
-@pytest.mark.parametrize("device", ["ibm_fez", "ibm_sherbrooke", "ionq"])
-@pytest.mark.parametrize("family", ["qft", "teleportation", "qubit_reuse"])
-def test_training_and_test_engines_agree(family, device):
-    _, noisy, rng = on_device(family, 4, device)
-    strayed = stray(noisy, rng, 1.0)
-    # Aer's version adds a conditioned gate's noise whether or not the gate is applied.
-    tolerance = 0.01 if noisy.program.dynamic else 1e-5
-    assert aer_probabilities(strayed) == pytest.approx(noisy_probabilities(strayed), abs=tolerance)
+@pytest.mark.parametrize("index", [0, 1, 2, 3, 7, 12, 15])
+def test_foreign_counts_are_far_from_the_circuit(index):
+    case = simulated.foreign_case(index, split="test", seed=0, device=None)
+    assert case.bug.foreign
+    assert own_distance(case) > 0.35
 
 
-def test_straying_is_physical_and_grows_to_real_hardwares():
-    fidelities = {0.0: [], 1.0: []}
-    for seed in range(12):
-        circuit, noisy, rng = on_device("qaoa_maxcut", 6, seed=seed)
-        for severity, found in fidelities.items():
-            strayed = stray(noisy, rng, severity)
-            found.append(np.sqrt(noisy_probabilities(strayed) * ideal_output(circuit)).sum() ** 2)
-    assert all(
-        Operator(op.matrix).is_unitary() for op in strayed.program.ops if op.matrix is not None
-    )
-    assert all(qubit.t2 <= 2 * qubit.t1 for qubit in strayed.qubits)
-    assert np.median(fidelities[0.0]) > 0.94
-    assert 0.69 < np.median(fidelities[1.0]) < 0.92
+def test_expectation_values_follow_the_circuit_that_ran():
+    for index in range(6):
+        case = estimates_case(index, split="test", device=load_device("quantinuum"))
+        observables = case.estimates.observables
+        true, meant = (
+            [Statevector(circuit).expectation_value(each).real for each in observables]
+            for circuit in (case.ran, case.circuit)
+        )
+        assert ideal_values(case.circuit, observables) == pytest.approx(meant, abs=1e-6)
+        assert case.estimates.values == pytest.approx(true, abs=0.2)
+        assert (np.abs(np.subtract(true, meant)).max() >= 0.2) == index % 2
+
+
+def test_a_cause_is_named_by_the_true_output_and_much_the_same_change():
+    def named(circuit, ran, *edits):
+        counts, bug = {"0" * circuit.num_clbits: 1}, Bug("", distance_from(circuit)(ran))
+        case = LabelledCase(circuit, counts, family="", ran=ran, bug=bug)
+        return names_cause(case, [Finding("", "", edited=each) for each in edits])
+
+    circuit, ran, patched = parity_oracle(4, 0b111), parity_oracle(4, 0b101), parity_oracle(4, 7)
+    patched.data.insert(len(patched.data) - 3, circuit.data[0].replace(qubits=[circuit.qubits[1]]))
+    assert distance_from(ran)(patched) < 1e-9
+    assert not named(circuit, ran, patched)
+    assert named(circuit, ran, None, patched, ran)
+    assert not named(circuit, ran, None, patched, circuit, ran)
+
+    def turned(angle):
+        circuit = QuantumCircuit(2)
+        circuit.ry(angle, [0, 1])
+        return measured(circuit)
+
+    assert [named(turned(1), turned(2), turned(fit)) for fit in (1.97, 1.7)] == [True, False]
 
 
 def test_the_papers_suite_has_its_published_sizes_and_names():
@@ -136,7 +173,7 @@ def test_the_papers_suite_has_its_published_sizes_and_names():
     assert len(bugs) == 44
     assert {bug.kind for bug in bugs.values()} == set(GATE_KINDS)
     assert all(2 <= case.circuit.num_qubits <= 5 for case in cases.values())
-    assert all(cases[name].faulty != cases[name].circuit for name in bugs)
+    assert all(cases[name].ran != cases[name].circuit for name in bugs)
     # The paper's sections 5.4 and 6.3.
     shifts = {
         "bell_extra_z_buggy": 0,
@@ -152,29 +189,29 @@ def test_the_papers_suite_has_its_published_sizes_and_names():
         "superdense_11_incomplete",
     }
     named = ("grover_2q", "qft_2q", "grover_2q_2iter", "deutsch_jozsa_constant", "superdense_00")
-    assert not any(cases[f"{name}_correct"].is_bug for name in named)
+    assert not any(cases[f"{name}_correct"].bug for name in named)
 
 
-def test_real_bug_cases_keep_the_counts_and_mutate_the_circuit(tmp_path):
+def test_published_bug_cases_keep_the_counts_and_mutate_the_circuit(tmp_path):
     with pytest.raises(InputError, match="holds no run folder"):
-        real_cases(tmp_path)
+        correct_runs(tmp_path, RUNS)
     for name, truth in (("lab-1", "presumed_correct"), ("lab-2", "unexplained")):
         (folder := tmp_path / name).mkdir()
-        qasm2.dump(measured(ghz_chain(3)), folder / "circuit.qasm")
+        for form in ("circuit", "intended"):
+            qasm2.dump(measured(ghz_chain(3)), folder / f"{form}.qasm")
         (folder / "counts.json").write_text('{"000": 44, "111": 41, "010": 15}')
-        (folder / "run.json").write_text(json.dumps({"truth": truth}))
-    correct, *mutants = real_cases(tmp_path)
-    assert (correct.name, correct.family, correct.is_bug) == ("lab-1", "lab", False)
-    assert len(mutants) >= 3
-    for case in mutants:
-        assert case.counts is correct.counts
-        assert case.faulty == correct.circuit
-        assert total_variation(ideal_output(case.circuit), ideal_output(case.faulty)) >= 0.3
-        grown = len(case.faulty.data) - len(case.circuit.data)
-        assert grown == {"extra_gate": 1, "missing_gate": -1}.get(case.bug.kind, 0)
+        (folder / "run.json").write_text(json.dumps({"truth": truth, "job_id": "j1"}))
+    (path,) = correct_runs(tmp_path, RUNS)
+    cases = published_cases(path)
+    assert [case.name for case in cases if not case.bug] == ["lab-1", "lab-1-logical"]
+    assert len(cases) == 6
+    for case in cases:
+        assert (case.family, case.job, case.expected) == ("lab", "j1", None)
+        assert case.counts is cases[0].counts
+        assert (distance_from(case.ran)(case.circuit) >= 0.3) == (case.bug is not None)
 
 
-def test_published_runs_give_every_kind_of_gate_bug(shared_data):
-    cases = real_cases(shared_data / "hardware-runs", mutants=1)
-    assert {case.bug.kind for case in cases if case.bug} == set(GATE_KINDS)
-    assert "rice" not in {case.family for case in cases}
+def test_published_values_are_paired_with_other_circuits(shared_data):
+    paths = correct_runs(shared_data / "estimator-runs", ESTIMATES)
+    kinds = [case.bug and case.bug.kind for path in paths[:5] for case in published_cases(path)]
+    assert (kinds.count(None), {*kinds}) == (5, {None, "missing_gates", "other_angles"})

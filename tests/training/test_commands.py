@@ -8,7 +8,8 @@ from scipy.stats import binomtest
 from qverdict import Verdict
 from qverdict.cli import main
 from qverdict.inference.anfis import load_model
-from qverdict.training.bugs import Bug
+from qverdict.training.calibrated import training_case
+from qverdict.training.cases import Bug
 from qverdict.training.evaluation.multi_basis import multi_basis_features
 from qverdict.training.evaluation.replication import cohens_d
 from qverdict.training.evaluation.scoring import Outcome, tally, wilson
@@ -35,14 +36,10 @@ def test_cohens_d_pools_the_variances():
 def test_false_and_missed_bugs_are_counted_apart():
     bug, noise, uncertain = Verdict
     said = [(None, noise), (None, bug), (None, uncertain), (Bug("x"), noise), (Bug("x"), bug)]
+    said += [(Bug("x", foreign=True), uncertain), (Bug("x", foreign=True), noise)]
     record = tally([Outcome("", "", truth, verdicts={"m": v}) for truth, v in said], "m")
-    assert [(share.count, share.total) for share in vars(record).values()] == [
-        (2, 5),
-        (2, 5),
-        (1, 5),
-        (1, 3),
-        (1, 2),
-    ]
+    counted = [(share.count, share.total) for share in vars(record).values()]
+    assert counted == [(3, 7), (3, 7), (1, 7), (1, 3), (2, 4), (0, 0)]
 
 
 def test_other_bases_show_a_phase_bug():
@@ -64,6 +61,19 @@ def test_a_trained_model_can_be_read_and_replaced(tmp_path, capsys):
     rules = json.loads(capsys.readouterr().out)["rules"]
     assert len(rules) == 16
     assert all(rule["text"].count(" AND ") == 2 for rule in rules)
+
+
+def test_the_default_method_trains_on_the_features_of_diagnoses(tmp_path):
+    path = tmp_path / "model.json"
+    assert main(["train", "--samples=70", "--device=ionq", "--workers=1", f"--out={path}"]) == 0
+    assert load_model(path, method="calibrated").training["device"] == "generic IonQ device"
+
+
+def test_the_training_mixture_is_balanced_and_has_every_route():
+    cases = [training_case(index) for index in range(24)]
+    assert [case.bug is not None for case in cases] == [False, True] * 12
+    assert len({case.name for case in cases}) == 24
+    assert {"templates", "programs", "estimates", "wide"} <= {c.name.split("-")[2] for c in cases}
 
 
 def test_training_does_not_replace_another_file(tmp_path, capsys):
@@ -95,20 +105,29 @@ def test_the_accuracy_suites_score_all_three_methods(tmp_path, capsys):
     misread = {"001": 7, "010": 6, "100": 8, "110": 12, "101": 10, "011": 13}
     (folder / "counts.json").write_text(json.dumps({"000": 482, "111": 462, **misread}))
     (folder / "run.json").write_text('{"truth": "presumed_correct"}')
-    names = ["small", "real", "reference", "bit-order"]
+    names = ["small", "real", "reference", "bit-order", "mistakes", "bad-parts", "foreign"]
     suites = [f"--suite={name}" for name in names]
-    results = evaluated(capsys, *suites, "--cases", 4, "--data", folder.parent, "--out", tmp_path)
+    results = evaluated(capsys, *suites, "--cases", 6, "--data", folder.parent, "--out", tmp_path)
     assert list(results) == names
     for result in results.values():
         assert list(next(iter(result["groups"].values()))) == ["calibrated", "paper", "threshold"]
-    assert results["real"]["groups"]["Of those, from lab"]["calibrated"]["right"]["count"] == 2
-    phases = results["reference"]["groups"]["Reference state, phase-only bugs"]
+    assert results["real"]["groups"]["from lab"]["calibrated"]["right"]["count"] == 3
+    phases = results["reference"]["groups"]["a reference state, phase-only bugs"]
     assert phases["calibrated"]["right"]["total"] == 2
     phase_bug = results["reference"]["outcomes"][-1]
     assert phase_bug["bug"]["distance"] < 1e-9
     assert phase_bug["verdicts"]["calibrated"] == "SOFTWARE_BUG"
     assert "| Paper's method" in (tmp_path / "small.md").read_text()
     assert (tmp_path / "small-reliability.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_suites_of_other_routes(capsys):
+    results = evaluated(capsys, "--suite=wide", "--suite=estimates", "--suite=probes", "--cases=4")
+    assert {"GHZ", "graph state"} < set(results["wide"]["groups"])
+    for name in ("wide", "estimates"):
+        assert results[name]["groups"]["All"]["calibrated"]["right"]["count"] >= 2
+    phase_bug = results["probes"]["outcomes"][3]["verdicts"]
+    assert (phase_bug["calibrated"], phase_bug["probes"]) == ("HARDWARE_NOISE", "SOFTWARE_BUG")
 
 
 def test_the_papers_experiments(tmp_path, capsys):

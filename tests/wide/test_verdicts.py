@@ -15,18 +15,13 @@ from qverdict.devices.load import load_device
 from qverdict.inference.case import read_case
 from qverdict.inference.wide import assess_wide
 from qverdict.inputs.model import Counts
-from qverdict.training import wide_evaluation
-from qverdict.training import wide_sampling as sampling
+from qverdict.training.sampling import ideal_output
 
 BUG, NOISE, UNCERTAIN = "SOFTWARE_BUG", "HARDWARE_NOISE", "UNCERTAIN"
 
 
 def ideal_shots(circuit, shots=2000):
-    program, rng = lower(circuit), np.random.default_rng(0)
-    if (clifford := sampling.stim_circuit(program)) is not None:
-        return sampling.stim_shots(clifford, program, shots, rng)
-    (state,) = sampling.chain_states([sampling.gates_of(program)], range(program.width))
-    return sampling.walk_chain(state, rng.random((shots, program.width)))[0]
+    return ideal_output(lower(circuit)).sample(shots, np.random.default_rng(0))
 
 
 def flipped(bits, chance=0.025):
@@ -305,12 +300,6 @@ def test_a_uniform_output_is_cleared_with_a_blind_spot():
 def test_a_seed_fixes_the_result():
     bits = flipped(ideal_shots(brickwork(ANGLES)))
     assert judge(brickwork(ANGLES), bits, seed=3) == judge(brickwork(ANGLES), bits, seed=3)
-
-
-def test_the_evaluation_runs_every_family():
-    result = wide_evaluation.evaluate(cases=11, seed=1, workers=1)
-    assert result["tallies"]["simulated"]["calibrated"].right.count >= 10
-    assert "repetition code" in wide_evaluation.tables(result)
 
 
 def test_published_correct_runs_are_never_bugs(shared_data):

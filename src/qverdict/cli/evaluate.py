@@ -20,8 +20,9 @@ def evaluate(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="small, large, real, reference, bit-order and paper, which run if none is named; "
-            "deep, baselines, multi-basis, wide, probes; or all. May be repeated.",
+            help="small, large, mistakes, real (or published), reference, bit-order and paper, "
+            "which run if none is named; deep, wide, mistakes-wide, bad-parts, foreign, estimates, "
+            "probes, baselines, multi-basis; or all. May be repeated.",
         ),
     ] = None,
     cases: Annotated[
@@ -30,14 +31,14 @@ def evaluate(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Selects the cases.")] = 0,
     data: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Run folders from hardware, for the real suite."),
+        typer.Option(metavar="FOLDER", help="Run folders from hardware, for real and estimates."),
     ] = None,
     device: Annotated[
         str | None,
         typer.Option(
             "--device",
             metavar="DEVICE",
-            help="Simulate only this device in small, large, deep and bit-order.",
+            help="Simulate only this device, but for the paper's experiments.",
         ),
     ] = None,
     model: Annotated[
@@ -58,21 +59,20 @@ def evaluate(
     """
     from dataclasses import replace
 
+    from qverdict.devices.load import load_device
     from qverdict.training.evaluation import suites
-    from qverdict.training.evaluation.settings import Settings
+    from qverdict.training.settings import Settings
 
-    settings = Settings(cases, seed, data, device, model, workers, scheduler)
+    chip = None if device is None else load_device(device)
+    settings = Settings(cases, seed, chip, workers, scheduler, data=data, model=model)
     names = suites.choose(suite or [], settings)
     if out is not None:
         for name in names:  # A suite's other files are ours only beside its own JSON.
             if not is_own(out / f"{name}.json", "evaluation"):
-                require_absent(
-                    [out / f"{name}.json", out / f"{name}.md", *out.glob(f"{name}-*.png")]
-                )
+                plots = [p for p in out.glob(f"{name}-*.png") if "-wide-" not in p.name]
+                require_absent([out / f"{name}.json", out / f"{name}.md", *plots])
         out.mkdir(parents=True, exist_ok=True)
     for name in names:
         with output.progress_bar(True) as progress:
-            evaluation = suites.evaluate(name, replace(settings, progress=progress))
-        typer.echo(evaluation.json() if as_json else evaluation.markdown())
-        if out is not None:
-            evaluation.write(out)
+            markdown, stored = suites.evaluate(name, replace(settings, progress=progress), out)
+        typer.echo(stored if as_json else markdown)

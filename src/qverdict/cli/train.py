@@ -1,8 +1,7 @@
 """`qverdict train`."""
 
-from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -53,23 +52,20 @@ def train(
 ) -> None:
     """Train a model for `diagnose --model`. Needs the `train` extra."""
     from qverdict.devices.load import load_device
+    from qverdict.training.calibrated import train_calibrated
     from qverdict.training.fit import autodiff
+    from qverdict.training.paper import train_paper
+    from qverdict.training.settings import Settings
 
     if tune and method != "paper":
         raise InputError("--tune is for --method paper: the default method sets its own thresholds")
     autodiff()
-    load_device(device)
+    chip = None if device is None else load_device(device)
     _check_destination(out)
-    chosen: dict[str, Any] = {"samples": samples, "tune": tune}
-    trainer = getattr(import_module(f"qverdict.training.{method}"), f"train_{method}")
     with output.progress_bar(True) as progress:
-        model = trainer(
-            device=device,
-            seed=seed,
-            workers=workers,
-            scheduler=scheduler,
-            progress=progress,
-            **{name: value for name, value in chosen.items() if value},
+        settings = Settings(samples, seed, chip, workers, scheduler, progress)
+        model = (
+            train_paper(settings, tune=tune) if method == "paper" else train_calibrated(settings)
         )
     model.save(out)
     typer.echo(

@@ -1,36 +1,39 @@
-"""Training the default method's decision layer, across devices, depths, shots and straying."""
+"""Training the default method's decision layer, across routes, devices, shots and straying."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from qverdict.arrays import Array, Floats
 from qverdict.devices.device import Device
-from qverdict.devices.load import load_device
-from qverdict.inference.anfis import Anfis
-from qverdict.inference.narrow.decision import fits, gather_evidence
-from qverdict.inference.narrow.features import LABELS
-from qverdict.training.cases import simulated_case
-from qverdict.training.fit import FitOptions, autodiff, fit_anfis
-from qverdict.training.tasks import Progress, map_tasks
+from qverdict.inference.anfis import Anfis, load_model
+from qverdict.training import simulated
+from qverdict.training.cases import LabelledCase
+from qverdict.training.estimates import estimates_case
+from qverdict.training.evaluation.scoring import diagnosis_of
+from qverdict.training.fit import FitOptions, fit_anfis
+from qverdict.training.settings import Settings
 
+SAMPLES = 3000
 # A false bug sends people looking for nothing, so it needs more confidence than a noise verdict.
 BUG_THRESHOLD = 0.25
 NOISE_THRESHOLD = 0.6
 
-# Widths and straying, in turn for each pair of a correct and a buggy run.
-_SETTINGS = (
-    ((2, 5), (0.0, 0.5)),
-    ((2, 5), (0.0, 1.0)),
-    ((6, 9), (0.0, 1.0)),
-    ((2, 5), (0.0, 0.5)),
-    ((3, 8), (0.7, 1.3)),
-    ((6, 9), (0.0, 0.6)),
-)
+# Of every 50 pairs of a correct and a buggy run, how many each maker gives. A small device has
+# room for the first four only.
+_MIXTURE: dict[Callable[..., LabelledCase], int] = {
+    simulated.small_case: 16,
+    simulated.mistake_case: 14,
+    simulated.large_case: 6,
+    estimates_case: 7,
+    simulated.wide_case: 4,
+    simulated.deep_case: 2,
+    simulated.wide_mistake_case: 1,
+}
+_LARGE_PART_CHANCE = 0.15
 _PREMISES = (
     {"fault_evidence": "low", "noise_strain": "low"},
     {"fault_evidence": "low", "noise_strain": "high"},
@@ -51,48 +54,37 @@ _OPTIONS = FitOptions(
 )
 
 
-def train_calibrated(
-    *,
-    samples: int = 7200,
-    device: Any = None,
-    seed: int = 0,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress = None,
-) -> Anfis:
-    """Simulate labelled runs, search each as a diagnosis does, and fit the fuzzy rules.
-
-    Args:
-        samples: The number of runs, half of them with a visible bug.
-        device: Your own device, as for `diagnose`. Left out, each run draws one.
-        seed: Selects the runs and the first rules.
-        workers: Local processes; all cores if left out.
-        scheduler: The address of a Dask scheduler, to use in place of local cores.
-        progress: Called with the number of runs that are done, and their total.
-    """
-    autodiff()
-    chip = None if device is None else load_device(device)
-    task = partial(training_row, device=chip, seed=seed)
-    rows = map_tasks(task, range(samples), workers, scheduler, progress)
-    table = np.array([row for row in rows if row is not None]).reshape(-1, len(LABELS) + 1)
-    model = fit_decision(table[:, :-1], table[:, -1], seed)
-    return replace(model, training={**model.training, "device": chip.name if chip else "mixed"})
+def training_case(index: int, *, seed: int = 0, device: Device | None = None) -> LabelledCase:
+    """One case of the training mixture."""
+    small = device is not None and (device.num_qubits or 20) < 20
+    mixture = list(_MIXTURE.items())[: 4 if small else None]
+    makers = [maker for maker, pairs in mixture for _ in range(pairs)]
+    # The step spreads the makers, and the renumbering gives each all of its own turns.
+    turn, slot = divmod(index // 2, len(makers))
+    maker = makers[slot := slot * 19 % len(makers)]
+    number = 2 * (turn * _MIXTURE[maker] + slot - makers.index(maker)) + index % 2
+    return maker(number, split="train", seed=seed, device=device, large=_LARGE_PART_CHANCE)
 
 
-def training_row(index: int, *, device: Device | None, seed: int) -> list[float] | None:
-    """One simulated run's features, then 1 if it is correct; `None` if it is too wide."""
-    qubits, severity = _SETTINGS[index // 2 % len(_SETTINGS)]
-    labelled = simulated_case(
-        index, split="train", qubits=qubits, severity=severity, seed=seed, device=device
-    )
-    case = labelled.read()
-    if not fits(case.program):
-        return None
-    features = gather_evidence(case.noisy, case.counts, case.circuit).features
-    return [*(features[name] for name in LABELS), float(not labelled.is_bug)]
+def train_calibrated(settings: Settings) -> Anfis:
+    """Diagnose simulated runs, and fit the rules by likelihood so that they give a probability."""
+    task = partial(_features, settings.seed, settings.device)
+    rows = settings.map(task, range(settings.cases or SAMPLES))
+    model = fit_decision(rows, [index % 2 == 0 for index in range(len(rows))], settings.seed)
+    device = settings.device.name if settings.device else "mixed"
+    return replace(model, training={**model.training, "device": device})
 
 
-def fit_decision(features: Floats, is_noise: Array, seed: int) -> Anfis:
-    """The rules, fitted by likelihood alone so that their output is a probability."""
-    model = fit_anfis(features, is_noise, LABELS, method="calibrated", options=_OPTIONS, seed=seed)
+def fit_decision(rows: list[dict[str, float]], is_noise: list[bool], seed: int) -> Anfis:
+    """Rules on the shipped model's features. A run that lacks one of them is left out."""
+    shipped = load_model(method="calibrated")
+    labels = dict(zip(shipped.features, shipped.labels, strict=True))
+    table = np.array([[row.get(name, np.nan) for name in labels] for row in rows])
+    kept = np.isfinite(table).all(axis=1)
+    truth = np.array(is_noise)[kept]
+    model = fit_anfis(table[kept], truth, labels, method="calibrated", options=_OPTIONS, seed=seed)
     return replace(model, bug_threshold=BUG_THRESHOLD, noise_threshold=NOISE_THRESHOLD)
+
+
+def _features(seed: int, device: Device | None, index: int) -> dict[str, float]:
+    return dict(diagnosis_of(training_case(index, seed=seed, device=device)).features)

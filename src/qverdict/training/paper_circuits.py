@@ -17,11 +17,10 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Gate
 from qiskit.circuit.library import CZGate, HGate, RXGate, RYGate, RZGate, XGate, ZGate
 
-from qverdict.paper.features import total_variation
-from qverdict.training.bugs import Bug
-from qverdict.training.cases import LabelledCase, ideal_output
+from qverdict.training.cases import Bug, LabelledCase
 from qverdict.training.families import blocks
 from qverdict.training.families.blocks import measured
+from qverdict.training.sampling import distance_from
 
 
 class _Edit(NamedTuple):
@@ -338,6 +337,7 @@ def _families() -> dict[str, dict[str, _Entry]]:
     }
 
 
+@cache
 def paper_circuits() -> list[LabelledCase]:
     """The 105 circuits, as cases that have not run: without counts or a device."""
     return [
@@ -348,15 +348,14 @@ def paper_circuits() -> list[LabelledCase]:
 
 
 def _case(family: str, name: str, entry: _Entry) -> LabelledCase:
-    if not isinstance(entry, tuple):
-        return LabelledCase(entry, {}, None, None, family, None, entry, entry, name=name)
-    circuit, edit = entry
-    index = [at for at, item in enumerate(circuit.data) if item.name == edit.gate][edit.nth]
-    faulty, old = circuit.copy(), circuit.data[index]
-    new = edit.change(circuit, old)
-    faulty.data = [*circuit.data[:index], *new, *circuit.data[index + 1 :]]
-    touched = new[1:] if edit.kind == "extra_gate" else [old, *new]
-    qubits = sorted({circuit.find_bit(qubit).index for item in touched for qubit in item.qubits})
-    distance = total_variation(ideal_output(circuit), ideal_output(faulty))
-    bug = Bug(edit.kind, tuple(qubits), index + (edit.kind == "extra_gate"), distance)
-    return LabelledCase(circuit, {}, None, None, family, bug, faulty, circuit, name=name)
+    circuit, edit = entry if isinstance(entry, tuple) else (entry, None)
+    ran, bug = circuit.copy(), None
+    if edit:
+        at = [at for at, item in enumerate(circuit.data) if item.name == edit.gate][edit.nth]
+        ran.data = [
+            *circuit.data[:at],
+            *edit.change(circuit, ran.data[at]),
+            *circuit.data[at + 1 :],
+        ]
+        bug = Bug(edit.kind, distance_from(circuit)(ran))
+    return LabelledCase(circuit, {}, name=name, family=family, ran=ran, bug=bug, logical=circuit)

@@ -3,151 +3,173 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import expm
 
-from qverdict.arrays import Complexes
-from qverdict.circuit.program import Op, Program
+from qverdict.arrays import Complexes, Floats
+from qverdict.circuit.program import Op
 from qverdict.devices.channels import pauli_basis
-from qverdict.devices.device import Qubit
+from qverdict.devices.device import Device, Qubit
 from qverdict.simulation.noise import VIRTUAL, NoisyProgram, OpNoise
+from qverdict.training.bugs import pick
 
-BAD_PART_CHANCE = 0.06
+# The range of each large fault's size. The first two are as fitted to published runs on a Heron.
+LARGE_PARTS = {
+    "detuning": (0.6, 1.6),  # Radians a microsecond.
+    "gate phase": (0.3, 0.6),  # Radians on one qubit, at each of its two-qubit gates.
+    "ZZ": (0.25, 0.6),  # Radians at each gate of one coupler, and in each idle microsecond.
+    "over-rotation": (0.08, 0.25),  # A fraction of the gate's angle.
+    "stuck readout": (0.9, 1.0),  # How often one of the two values is misread.
+    "random readout": (0.4, 0.5),
+    "failed reset": (0.1, 0.5),  # How often the qubit starts in 1.
+    "short T1": (70, 300),  # In two-qubit gate times: 5 to 20 microseconds on a Heron.
+}
+# One rate of one part is 4 to 10 times its calibration's this often.
+_WORN_CHANCE = 0.06
+_WORN = ("decay", "dephasing", "reads 1", "reads 0", "coupler")
 
 # Standard deviations at severity 1, in radians unless a unit is named. They grow as its square.
-_OVERROTATION = 0.025  # A fraction of the gate's own angle.
-_GATE_PHASE = 0.16
-_GATE_ZZ = 0.11
-_GATE_OTHER = 0.015
-_DETUNING_HZ = {"superconducting": 25e3, "trapped-ion": 1.5}
-_IDLE_ZZ_HZ = 4e3
+_OVERROTATION = 0.025
+_DETUNING_HZ, _ION_DETUNING_HZ, _IDLE_ZZ_HZ = 25e3, 1.5, 4e3
+# The 16 two-qubit Paulis start II, XI, YI, ZI; IZ is number 12 and ZZ the last.
+_GATE_ERRORS = np.array([0, *[0.015] * 15])
+_GATE_ERRORS[[3, 12, 15]] = 0.16, 0.16, 0.11
 # Idle phases below this are left out, because each is one more gate to simulate.
 _SMALLEST_ZZ = 0.03
-# The 16 two-qubit Paulis start II, XI, YI, ZI; IZ is number 12 and ZZ the last.
-_GATE_ERRORS = np.array([0, *[_GATE_OTHER] * 15])
-_GATE_ERRORS[[3, 12, 15]] = _GATE_PHASE, _GATE_PHASE, _GATE_ZZ
 
 
-def stray(noisy: NoisyProgram, rng: Generator, severity: float) -> NoisyProgram:
-    """The program as a device that has left its calibration runs it.
+@dataclass(frozen=True)
+class Straying:
+    """One device's faults. They stay with its physical parts, in any number of circuits.
 
-    Error rates and lifetimes drift together and part by part, readout grows more asymmetric, and
-    now and then one qubit or coupler is far worse. Coherent errors, which no calibration reports,
-    are added: over-rotation, a fixed error on each coupler, detuning and idle ZZ.
+    Rates and lifetimes drift together and part by part. Coherent errors, which no calibration
+    reports, are added: over-rotation, a fixed error on each coupler, detuning and idle ZZ.
 
-    Args:
-        noisy: The program under the calibration.
-        rng: The source of this device's faults.
+    Attributes:
+        seed: Fixes the small faults of every qubit and coupler.
         severity: From 0, a little drift and no coherent error, to 1, a poor day on real hardware.
+        part: What is far worse than the rest, if anything is.
+        where: Its physical qubit, then the other end of its coupler.
+        size: Its size, with a random sign.
     """
-    width = noisy.program.width
-    common = math.exp(rng.normal(0.6 * severity, 0.15 + 0.15 * severity))
 
-    def drift(*shape: int) -> np.ndarray:
-        return common * np.exp(rng.normal(0, 0.2 + 0.4 * severity, shape))
+    seed: int
+    severity: float
+    part: str = ""
+    where: tuple[int, int] = (0, 0)
+    size: float = 0.0
 
-    factors, gate_factors = drift(width, 4), drift(width, width)
-    if rng.random() < BAD_PART_CHANCE:
-        qubit, part, factor = rng.integers(width), rng.integers(5), rng.uniform(4, 10)
-        pairs = [sorted(op.qubits) for op in noisy.program.ops if _entangles(op)]
-        if part == 4 and pairs:
-            gate_factors[tuple(pairs[rng.integers(len(pairs))])] *= factor
-        else:
-            factors[qubit, part % 4] *= factor
-    qubits = tuple(_drifted(cal, *row) for cal, row in zip(noisy.qubits, factors, strict=True))
-    coherent = _CoherentErrors(noisy, rng, severity**2)
-    ops: list[Op] = []
-    noise: list[OpNoise] = []
-    for op, each in zip(noisy.program.ops, noisy.noise, strict=True):
-        if each.depolarizing:
-            factor = gate_factors[min(op.qubits), max(op.qubits)]
-            each = each._replace(depolarizing=min(each.depolarizing * factor, 1.0))
-        if op.matrix is not None and op.name not in VIRTUAL:
-            for idle in coherent.idle_couplings(op, each):
-                ops.append(idle)
-                noise.append(OpNoise((0.0, 0.0)))
-        ops.append(op if op.matrix is None else op._replace(matrix=coherent.gate(op, each)))
-        noise.append(each)
-    program = Program(tuple(ops), noisy.program.qubits, noisy.program.outputs)
-    return replace(noisy, program=program, noise=tuple(noise), qubits=qubits)
+    @classmethod
+    def drawn(
+        cls, device: Device, places: Sequence[int], rng: Generator, severity: float, large: float
+    ) -> Straying:
+        """Random faults. With chance `large`, one of `places` has one of `LARGE_PARTS`."""
+        part, sizes = pick(rng, _WORN) * (rng.random() < _WORN_CHANCE), (4.0, 10.0)
+        if rng.random() < large:
+            absent = ("detuning", "ZZ") if device.technology == "trapped-ion" else ()
+            sizes = LARGE_PARTS[part := pick(rng, [p for p in LARGE_PARTS if p not in absent])]
+        pairs = [pair for pair in device.couplers if pair[0] in places and pair[1] in places]
+        first, second = rng.permutation(pick(rng, pairs or [*pairwise(places)] or [(0, 0)]))
+        size = pick(rng, (-1, 1)) * rng.uniform(*sizes)
+        return cls(int(rng.integers(2**62)), severity, part, (int(first), int(second)), size)
 
-
-def _entangles(op: Op) -> bool:
-    return op.matrix is not None and len(op.qubits) == 2
-
-
-def _drifted(cal: Qubit, decay: float, dephasing: float, up: float, down: float) -> Qubit:
-    t1 = cal.t1 / decay
-    return replace(
-        cal,
-        t1=t1,
-        t2=min(cal.t2 / dephasing, 2 * t1),
-        p1_given_0=min(cal.p1_given_0 * up, max(cal.p1_given_0, 0.25)),
-        p0_given_1=min(cal.p0_given_1 * down, max(cal.p0_given_1, 0.3)),
-    )
-
-
-class _CoherentErrors:
-    """One device's coherent errors, which repeat at every use of a qubit or coupler."""
-
-    def __init__(self, noisy: NoisyProgram, rng: Generator, severity: float) -> None:
-        width, ions = noisy.program.width, noisy.device.technology == "trapped-ion"
-        hertz = _DETUNING_HZ["trapped-ion" if ions else "superconducting"]
-        # A slow device is tuned more finely, or it could not run a circuit at all.
-        pace = 1.0 if ions else min(1.0, 150e-9 / noisy.device.typical_coupler.time)
-        self._detuning = math.tau * hertz * pace * severity * rng.normal(size=width)
-        self._overrotation = _OVERROTATION * severity * rng.normal(size=width)
-        pairs = sorted(
-            {frozenset(op.qubits) for op in noisy.program.ops if _entangles(op)}, key=sorted
+    def applied(self, noisy: NoisyProgram) -> NoisyProgram:
+        """The program, given under the calibration, as this device runs it."""
+        device, places = noisy.device, [place or 0 for place in noisy.places]
+        cals, detunings, stretches = zip(
+            *map(partial(self._qubit, device), places, noisy.qubits), strict=True
         )
+        coupler = cache(lambda a, b: self._coupler(device, places[a], places[b]))
+        pairs = {tuple(sorted(op.qubits)) for op in noisy.program.ops if op.matrix is not None}
+        neighbours: list[list[int]] = [[] for _ in places]
+        for first, second in sorted(pair for pair in pairs if len(pair) == 2):
+            neighbours[first].append(second)
+            neighbours[second].append(first)
+        gate_drifts = [self._draws(place, place)[0][0] for place in places]
+        unreset = [2 * abs(self._size("failed reset", place)) for place in places]
+        steps = [
+            (Op("unprepared", (qubit,), -1, np.eye(2, dtype=complex)), OpNoise((0.0,), chance))
+            for qubit, chance in enumerate(unreset)
+            if chance
+        ]
+        for op, noise in zip(noisy.program.ops, noisy.noise, strict=True):
+            if op.name == "barrier" or not op.qubits:
+                steps.append((op, noise))
+                continue
+            first, matrix, drift = op.qubits[0], op.matrix, gate_drifts[op.qubits[0]]
+            if matrix is not None and op.name not in VIRTUAL:
+                for qubit, wait in zip(op.qubits, noise.waits, strict=True):
+                    for other in neighbours[qubit]:
+                        if (turn := coupler(qubit, other)[2] * wait / 2) > _SMALLEST_ZZ:
+                            zz = np.diag(np.exp(0.5j * turn * np.array([-1, 1, 1, -1])))
+                            steps.append((Op("rzz", (qubit, other), -1, zz), OpNoise((0.0, 0.0))))
+                if len(op.qubits) == 2:
+                    drift, error, _ = coupler(*op.qubits)
+                    matrix = error @ matrix
+                elif len(op.qubits) == 1:
+                    matrix = _overrotated(matrix, stretches[first])
+            if matrix is not None and (noise.duration or any(noise.waits)):
+                phases = np.zeros(1)
+                for qubit, wait in zip(op.qubits, noise.waits, strict=True):
+                    phases = np.append(phases, phases + detunings[qubit] * (wait + noise.duration))
+                matrix = matrix * np.exp(1j * phases)
+            chance = min(noise.depolarizing * drift + unreset[first] * (op.name == "reset"), 1.0)
+            steps.append((op._replace(matrix=matrix), noise._replace(depolarizing=chance)))
+        ops, noises = zip(*steps, strict=True)
+        return replace(noisy, program=replace(noisy.program, ops=ops), noise=noises, qubits=cals)
+
+    def _size(self, part: str, *places: int) -> float:
+        here = set(places) == set(self.where[: len(places)])
+        return self.size if part == self.part and here else 0.0
+
+    def _draws(self, *places: int) -> tuple[Floats, Floats]:
+        """A part's four factors of drift, and 17 normal numbers for its coherent errors."""
+        level = self.severity
+        common = np.random.default_rng(self.seed).normal(0.6 * level, 0.15 + 0.15 * level)
+        normal = np.random.default_rng([self.seed, len(places), *sorted(places)]).normal(size=21)
+        return np.exp(common + (0.2 + 0.4 * level) * normal[:4]), level**2 * normal[4:]
+
+    def _qubit(self, device: Device, place: int, cal: Qubit) -> tuple[Qubit, float, float]:
+        """A qubit's true calibration, its detuning in radians a second, and its over-rotation."""
+        drift, normal = self._draws(place)
+        decay, dephasing, up, down = drift * [abs(self._size(p, place)) or 1 for p in _WORN[:4]]
+        gate_time = device.typical_coupler.time
+        t1 = abs(self._size("short T1", place)) * gate_time or cal.t1 / decay
+        up = min(cal.p1_given_0 * up, max(cal.p1_given_0, 0.25))
+        down = min(cal.p0_given_1 * down, max(cal.p0_given_1, 0.3))
+        if stuck := self._size("stuck readout", place):
+            up, down = (stuck, 0.0) if stuck > 0 else (0.0, -stuck)
+        if coin := abs(self._size("random readout", place)):
+            up = down = coin
+        # A slow device is tuned more finely, or it could not run a circuit at all.
+        hertz = _DETUNING_HZ * min(1.0, 150e-9 / gate_time)
+        hertz = _ION_DETUNING_HZ if device.technology == "trapped-ion" else hertz
+        return (
+            replace(cal, t1=t1, t2=min(cal.t2 / dephasing, 2 * t1), p1_given_0=up, p0_given_1=down),
+            math.tau * hertz * normal[0] + 1e6 * self._size("detuning", place),
+            _OVERROTATION * normal[1] + self._size("over-rotation", place),
+        )
+
+    def _coupler(self, device: Device, first: int, second: int) -> tuple[float, Complexes, float]:
+        """A coupler's drift, each gate's unitary error, and its idle ZZ in radians a second."""
+        drift, normal = self._draws(first, second)
         # A better gate leaves less room for a coherent error.
-        size = severity * min(1.0, math.sqrt(noisy.device.typical_coupler.error / 3e-3))
-        self._gate_errors = {
-            pair: _rotation(size * _GATE_ERRORS * rng.normal(size=16)) for pair in pairs
-        }
-        self._neighbours: list[list[tuple[int, float]]] = [[] for _ in range(width)]
-        for first, second in [] if ions else map(sorted, pairs):
-            rate = math.tau * _IDLE_ZZ_HZ * severity * abs(rng.normal())
-            self._neighbours[first].append((second, rate))
-            self._neighbours[second].append((first, rate))
-
-    def gate(self, op: Op, noise: OpNoise) -> Complexes:
-        """The gate as it acts, with the phases that its qubits gathered while they waited."""
-        assert op.matrix is not None
-        matrix = op.matrix
-        if len(op.qubits) == 2:
-            matrix = self._gate_errors[frozenset(op.qubits)] @ matrix
-        elif len(op.qubits) == 1 and op.name not in VIRTUAL:
-            matrix = _overrotated(matrix, self._overrotation[op.qubits[0]])
-        if noise.duration or any(noise.waits):
-            phases = np.zeros(1)
-            for qubit, wait in zip(op.qubits, noise.waits, strict=True):
-                turned = self._detuning[qubit] * (wait + noise.duration)
-                phases = np.concatenate([phases, phases + turned])
-            matrix = matrix * np.exp(1j * phases)
-        return matrix
-
-    def idle_couplings(self, op: Op, noise: OpNoise) -> list[Op]:
-        """The ZZ rotations that this gate's qubits gathered with their neighbours."""
-        turns = [
-            ((qubit, other), rate * wait / 2)
-            for qubit, wait in zip(op.qubits, noise.waits, strict=True)
-            for other, rate in self._neighbours[qubit]
-        ]
-        return [
-            Op("rzz", pair, op.source, np.diag(np.exp(0.5j * turn * np.array([-1, 1, 1, -1]))))
-            for pair, turn in turns
-            if turn > _SMALLEST_ZZ
-        ]
-
-
-def _rotation(angles: np.ndarray) -> Complexes:
-    """`exp(-i/2 sum_P angle_P P)` over the two-qubit Paulis."""
-    values, vectors = np.linalg.eigh(np.tensordot(angles, pauli_basis(2), 1))
-    rotation: Complexes = (vectors * np.exp(-0.5j * values)) @ vectors.conj().T
-    return rotation
+        angles = min(1.0, (device.typical_coupler.error / 3e-3) ** 0.5) * _GATE_ERRORS * normal[:16]
+        angles = angles if first < second else angles.reshape(4, 4).T.ravel()
+        zz = self._size("ZZ", first, second)
+        angles[[3, 12, 15]] += self._size("gate phase", first), self._size("gate phase", second), zz
+        idle = math.tau * _IDLE_ZZ_HZ * abs(normal[16]) + 1e6 * abs(zz)
+        return (
+            drift[0] * (abs(self._size("coupler", first, second)) or 1),
+            expm(-0.5j * np.tensordot(angles, pauli_basis(2), 1)),
+            idle * (device.technology != "trapped-ion"),
+        )
 
 
 def _overrotated(matrix: Complexes, fraction: float) -> Complexes:

@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 
 from qverdict.inference.anfis import load_model
 from qverdict.paper.method import VETO
-from qverdict.training.evaluation.accuracy import Scores, reliability
 from qverdict.training.evaluation.replication import CAUSES, RESOLUTION, Replication
-from qverdict.training.evaluation.scoring import METHODS, Outcome
+from qverdict.training.evaluation.scoring import METHODS, Outcome, share_of
 
 _GREEN, _RED, _YELLOW, _BLUE, _GREY = "#2a8754", "#c62f3e", "#e3b23c", "#3558c9", "#9aa3b2"
 _METHOD_COLOURS = {"calibrated": _BLUE, "paper": "#d9822b"}
@@ -21,25 +20,22 @@ _DISTANCE = "ln(1 + Bhattacharyya distance)"
 _DEVIATION = "Entropy deviation (bits)"
 
 
-def reliability_figures(scores: Scores) -> dict[str, Figure]:
+def reliability_figures(outcomes: Sequence[Outcome]) -> dict[str, Figure]:
     """How often runs are correct, against the P(noise) that they were given."""
-    if not scores.balanced:
-        return {}
     figure = Figure(figsize=(4.8, 4.4), layout="constrained")
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--")
     for method, colour in _METHOD_COLOURS.items():
-        bands = reliability(scores.outcomes, method)
-        errors = [[s.value - s.low for _, s in bands], [s.high - s.value for _, s in bands]]
-        axes.errorbar(
-            [stated for stated, _ in bands],
-            [share.value for _, share in bands],
-            np.abs(errors),
-            color=colour,
-            marker="o",
-            capsize=3,
-            label=METHODS[method],
-        )
+        if all(method in each.p_noise for each in outcomes):
+            stated, correct = np.array([(o.p_noise[method], not o.bug) for o in outcomes]).T
+            fifth = np.minimum(stated // 0.2, 4)
+            bands = [fifth == k for k in range(5) if (fifth == k).any()]
+            across, up = ([each[band].mean() for band in bands] for each in (stated, correct))
+            shares = [share_of(correct[band] > 0) for band in bands]
+            errors = np.abs(np.array([(each.low, each.high) for each in shares]).T - up)
+            axes.errorbar(
+                across, up, errors, c=colour, marker="o", capsize=3, label=METHODS[method]
+            )
     axes.set(xlabel="Stated P(noise)", ylabel="Share of runs that are correct (95% interval)")
     _finish(axes, "Reliability of P(noise)")
     return {"reliability": figure}

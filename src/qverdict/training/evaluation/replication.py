@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,26 +14,15 @@ from qiskit import QuantumCircuit
 from qverdict.arrays import Floats
 from qverdict.devices.load import load_device
 from qverdict.paper.features import LABELS
-from qverdict.training.bugs import UNCHANGED
-from qverdict.training.cases import LabelledCase
-from qverdict.training.evaluation.scoring import (
-    METHODS,
-    Outcome,
-    Share,
-    Tally,
-    judge,
-    share_of,
-    tallies,
-    wilson,
-)
-from qverdict.training.evaluation.settings import Settings
-from qverdict.training.evaluation.tables import table, tally_table
-from qverdict.training.fit import autodiff, fit_anfis
+from qverdict.training.cases import UNCHANGED
+from qverdict.training.evaluation import scoring
+from qverdict.training.evaluation.scoring import METHODS, Outcome, Share, Tally, table, wilson
+from qverdict.training.fit import fit_anfis
 from qverdict.training.machines import machine_for
-from qverdict.training.paper import DEVICE, SAMPLES, SHOTS, correct_samples, paper_sample
+from qverdict.training.paper import DEVICE, SAMPLES, SEVERITY, SHOTS, paper_samples
 from qverdict.training.paper_circuits import paper_circuits
+from qverdict.training.settings import Settings
 
-SEVERITY = 0.5
 # The paper's noise floor: shot noise, plus the gate error that it quotes for its device.
 RESOLUTION = 1 / math.sqrt(SHOTS) + 0.0068
 # The paper's causes of error, each with how many of its own errors on hardware it accounts for.
@@ -52,7 +41,6 @@ _PUBLISHED_ACCURACY = {
     "Decision tree": 0.8620,
     "ANFIS": 0.8775,
 }
-_circuits = cache(paper_circuits)
 
 
 @dataclass(frozen=True)
@@ -77,24 +65,13 @@ class Replication:
 
 
 def run_like_paper(
-    circuit: QuantumCircuit,
-    seed: Sequence[int],
-    *,
-    severity: float | None = SEVERITY,
-    engine: str = "aer",
+    circuit: QuantumCircuit, seed: Sequence[int], *, strays: bool = True
 ) -> dict[str, int]:
     """Counts with the paper's device, compiler level and shots. `seed` fixes qubits and faults."""
     rng = np.random.default_rng(seed)
     machine = machine_for(load_device(DEVICE), circuit.num_qubits, rng, level=3)
-    compiled = machine.compiler.run(circuit)
-    return machine.counts(compiled, rng, shots=SHOTS, severity=severity, engine=engine)
-
-
-def suite_case(index: int, seed: int = 0) -> LabelledCase:
-    """One of the 105 circuits, with counts from a device that strays from its calibration."""
-    case = _circuits()[index]
-    counts = run_like_paper(case.faulty, [seed, index])
-    return replace(case, counts=counts, device=load_device(DEVICE), severity=SEVERITY)
+    machine = machine.strayed(rng, SEVERITY) if strays else replace(machine, aer=False)
+    return machine.counts(machine.compile(circuit), SHOTS, rng)
 
 
 def replicate(settings: Settings) -> Replication:
@@ -102,7 +79,7 @@ def replicate(settings: Settings) -> Replication:
     from sklearn.metrics import auc, roc_curve
 
     task = partial(_judged, seed=settings.seed, model=settings.model)
-    outcomes = settings.map(task, range(len(_circuits())))
+    outcomes = settings.map(task, range(len(paper_circuits())))
     is_bug = np.array([each.bug is not None for each in outcomes])
     roc = {
         method: roc_curve(is_bug, [-each.p_noise[method] for each in outcomes])[:2]
@@ -110,7 +87,7 @@ def replicate(settings: Settings) -> Replication:
     }
     columns = {name: np.array([each.features[name] for each in outcomes]) for name in LABELS}
     return Replication(
-        tallies(outcomes),
+        scoring.tallies(outcomes),
         roc,
         {method: float(auc(*curve)) for method, curve in roc.items()},
         {method: _causes(outcomes, method) for method in roc},
@@ -146,7 +123,7 @@ def tables(result: Replication) -> str:
     return "\n\n".join(
         [
             table(("Method", "Right / wrong / uncertain", *accuracies), summary),
-            tally_table({"All circuits": result.records}),
+            scoring.tally_table({"All circuits": result.records}),
             table(
                 ("Cause of error", *map(METHODS.__getitem__, result.causes), "Published"), causes
             ),
@@ -155,7 +132,7 @@ def tables(result: Replication) -> str:
     )
 
 
-def baselines(settings: Settings) -> dict[str, Share]:
+def baselines(settings: Settings) -> tuple[dict[str, Share], str]:
     """Two-way accuracy of the ANFIS and four other classifiers, on half as many fresh samples."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
@@ -163,34 +140,25 @@ def baselines(settings: Settings) -> dict[str, Share]:
     from sklearn.svm import SVC, LinearSVC
     from sklearn.tree import DecisionTreeClassifier
 
-    autodiff()
     size = settings.cases or SAMPLES
-    samples = np.array(
-        settings.map(partial(paper_sample, seed=settings.seed), range(size * 3 // 2))
-    )
-    (seen, fresh), (labels, truth) = (
-        np.split(each, [size]) for each in (samples, correct_samples(len(samples)))
-    )
+    samples = paper_samples(replace(settings, device=None), size * 3 // 2)
+    (seen, fresh), (labels, truth) = (np.split(each, [size]) for each in samples)
     anfis = fit_anfis(seen, labels, LABELS, method="paper", seed=settings.seed)
     tree = DecisionTreeClassifier(max_depth=6, random_state=0)
     guesses = [
         make_pipeline(StandardScaler(), classifier).fit(seen, labels).predict(fresh)
         for classifier in (LogisticRegression(), LinearSVC(random_state=0), SVC(), tree)
     ] + [anfis.probabilities(fresh) > 0.5]
-    return {
-        name: share_of((guess == truth).tolist())
-        for name, guess in zip(_PUBLISHED_ACCURACY, guesses, strict=True)
-    }
-
-
-def baseline_tables(result: dict[str, Share]) -> str:
-    """The classifiers' accuracies as Markdown."""
+    shares = (scoring.share_of((guess == truth).tolist()) for guess in guesses)
+    result = dict(zip(_PUBLISHED_ACCURACY, shares, strict=True))
     rows = [(name, share, f"{_PUBLISHED_ACCURACY[name]:.2%}") for name, share in result.items()]
-    return table(("Classifier", "Accuracy, simulated", "Published, simulated"), rows)
+    return result, table(("Classifier", "Accuracy, simulated", "Published, simulated"), rows)
 
 
 def _judged(index: int, *, seed: int, model: Any) -> Outcome:
-    return judge(suite_case(index, seed), model=model)
+    case = paper_circuits()[index]
+    counts = run_like_paper(case.ran, [seed, index])
+    return scoring.judge(replace(case, counts=counts, device=load_device(DEVICE)), model)
 
 
 def _causes(outcomes: Sequence[Outcome], method: str) -> dict[str, list[str]]:

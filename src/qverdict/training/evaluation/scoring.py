@@ -1,4 +1,4 @@
-"""Judging labelled cases by each method, and counting how often it is right."""
+"""Judging labelled cases through the public functions, and counting how often they are right."""
 
 from __future__ import annotations
 
@@ -7,102 +7,87 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from qverdict.paper.features import total_variation
-from qverdict.paper.method import assess_paper
-from qverdict.results import Verdict
-from qverdict.simulation.density import ideal_probabilities
-from qverdict.training.bugs import Bug
-from qverdict.training.cases import LabelledCase
-from qverdict.training.real import MAX_QUBITS
+from qverdict import Diagnosis, Verdict, diagnose, diagnose_estimates
+from qverdict.circuit.lowering import lower
+from qverdict.reports.wording import printable
+from qverdict.training.cases import VISIBLE, Bug, LabelledCase
+from qverdict.training.evaluation.naming import names_cause
+from qverdict.training.published import own_distance
+from qverdict.training.sampling import NARROW
 
-METHODS = {"calibrated": "Default", "paper": "Paper's method", "threshold": "TVD > 0.05"}
-THRESHOLD = 0.05
+METHODS = {"calibrated": "Default", "probes": "With probes", "paper": "Paper's method"}
+METHODS |= {"threshold": f"TVD > {VISIBLE}"}
 
 _Z_95 = 1.959964
-_FINDINGS_READ = 3
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What each method said about one case.
+    """What each method said about one case. The first four attributes are the case's.
 
     Attributes:
-        name: The case's name.
-        family: Its template or source.
-        bug: Its bug, if it has one.
-        severity: How far its simulated device strayed.
-        qubits: Its number of active qubits.
-        shots: Its number of shots.
         verdicts: The verdict of each method that was tried.
         p_noise: P(noise), from the methods that have one.
         features: The paper's features.
         findings: The kinds of the default method's first findings.
-        located: Whether one of those is a gate fault on a qubit of the bug.
+        named: Whether those name the cause, for a visible bug in a circuit.
     """
 
     name: str
     family: str
     bug: Bug | None
-    severity: float | None = None
-    qubits: int = 0
-    shots: int = 0
+    groups: tuple[str, ...] = ()
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
     p_noise: Mapping[str, float] = field(default_factory=dict)
     features: Mapping[str, float] = field(default_factory=dict)
     findings: tuple[str, ...] = ()
-    located: bool = False
+    named: bool | None = None
 
     def grade(self, method: str) -> str:
         """`right`, `uncertain`, `false_bug` or `missed_bug`."""
         verdict = self.verdicts[method]
         if verdict is Verdict.UNCERTAIN:
-            return "uncertain"
+            return "right" if self.bug and self.bug.foreign else "uncertain"
         if (verdict is Verdict.SOFTWARE_BUG) == (self.bug is not None):
             return "right"
         return "false_bug" if self.bug is None else "missed_bug"
 
 
-def judge(labelled: LabelledCase, *, model: Any = None, expected: Any = None) -> Outcome:
+def diagnosis_of(case: LabelledCase, **options: Any) -> Diagnosis:
+    """What a user with this run would be told. Options that are `None` are left out."""
+    options |= {"expected": case.expected, "device": case.device, "layout": case.layout}
+    given = {name: value for name, value in options.items() if value is not None}
+    if (each := case.estimates) is None:
+        return diagnose(case.circuit, case.counts, **given)
+    given["mitigated"] = each.mitigated
+    return diagnose_estimates(case.circuit, list(each.observables), each.values, each.stds, **given)
+
+
+def judge(case: LabelledCase, model: Any = None) -> Outcome:
     """Diagnose a case by every method that can take it.
 
-    Args:
-        labelled: The case.
-        model: The default method's model, if not the shipped one.
-        expected: The intent. With it, the default method is handed the circuit that really ran.
-            The other methods always compare the counts with the intended circuit's ideal output.
+    The paper's method and the threshold compare the counts with the intended circuit.
     """
-    from qverdict.api.diagnose import diagnose
-
-    diagnosis = diagnose(
-        labelled.circuit if expected is None else labelled.faulty,
-        labelled.counts,
-        expected=expected,
-        device=labelled.device,
-        layout=labelled.layout,
-        model=model,
-    )
-    case, bug, findings = labelled.read(), labelled.bug, diagnosis.findings[:_FINDINGS_READ]
-    verdicts, p_noise = {"calibrated": diagnosis.verdict}, {"calibrated": diagnosis.p_noise}
-    features: Mapping[str, float] = {}
-    if case.program.width <= MAX_QUBITS:
-        paper = assess_paper(case)
-        observed = case.counts.histogram(case.program.outputs) / case.counts.shots
-        far = total_variation(observed, ideal_probabilities(case.program)) > THRESHOLD
-        verdicts["paper"], p_noise["paper"], features = paper.verdict, paper.p_noise, paper.features
+    said = {"calibrated": (first := diagnosis_of(case, model=model))}
+    results: list[Any] = []
+    for more in case.probes:
+        said["probes"] = diagnosis_of(case, model=model, probes=(results := results + more))
+        if said["probes"].verdict is not Verdict.UNCERTAIN:
+            break
+    verdicts, bug = {}, case.bug
+    if case.estimates is None and lower(meant := case.intended or case.circuit).width <= NARROW:
+        said["paper"] = diagnose(meant, case.counts, method="paper")
+        far = own_distance(case) > VISIBLE
         verdicts["threshold"] = Verdict.SOFTWARE_BUG if far else Verdict.HARDWARE_NOISE
-    blamed = {qubit for each in findings if each.kind == "gate_fault" for qubit in each.qubits}
     return Outcome(
-        labelled.name,
-        labelled.family,
-        bug,
-        labelled.severity,
-        case.program.width,
-        case.counts.shots,
-        verdicts,
-        p_noise,
-        features,
-        tuple(each.kind for each in findings),
-        bug is not None and not blamed.isdisjoint(bug.qubits),
+        *(case.name, case.family, bug, case.groups),
+        verdicts={method: each.verdict for method, each in said.items()} | verdicts,
+        p_noise={method: each.p_noise for method, each in said.items()},
+        features=said["paper"].features if "paper" in said else {},
+        findings=tuple(each.kind for each in first.findings[:3]),
+        named=names_cause(case, first.findings)
+        if bug and bug.visible and not bug.foreign
+        else None,
     )
 
 
@@ -115,42 +100,35 @@ class Share:
     low: float
     high: float
 
-    @property
-    def value(self) -> float:
-        """The share, or NaN of nothing."""
-        return self.count / self.total if self.total else math.nan
-
     def __str__(self) -> str:
         if not self.total:
-            return "no cases"
-        return f"{self.value:.1%} ({100 * self.low:.1f}-{100 * self.high:.1f})"
+            return ""
+        return f"{self.count / self.total:.1%} ({100 * self.low:.1f}-{100 * self.high:.1f})"
 
 
 def wilson(count: int, total: int) -> Share:
     """A share with its interval."""
     square = _Z_95**2
-    centre = (count + square / 2) / (total + square)
-    half = (
-        _Z_95 * math.sqrt(count * (total - count) / max(total, 1) + square / 4) / (total + square)
-    )
-    return Share(count, total, max(centre - half, 0.0), min(centre + half, 1.0))
+    centre, half = count + square / 2, math.sqrt(count * (1 - count / max(total, 1)) + square / 4)
+    low, high = ((centre + sign * _Z_95 * half) / (total + square) for sign in (-1, 1))
+    return Share(count, total, max(low, 0.0), min(high, 1.0))
 
 
 def share_of(flags: Iterable[bool]) -> Share:
     """The share of flags that are set."""
-    values = list(flags)
-    return wilson(sum(values), len(values))
+    return wilson(sum(values := list(flags)), len(values))
 
 
 @dataclass(frozen=True)
 class Tally:
-    """One method's record. False bugs are of the correct runs, and missed bugs of the bugs."""
+    """One method's record. False bugs are of the correct runs; the last two are of the bugs."""
 
     right: Share
     wrong: Share
     uncertain: Share
     false_bugs: Share
     missed_bugs: Share
+    named: Share
 
 
 def tally(outcomes: Sequence[Outcome], method: str) -> Tally:
@@ -164,6 +142,7 @@ def tally(outcomes: Sequence[Outcome], method: str) -> Tally:
         wilson(grades.count("uncertain"), len(grades)),
         wilson(false, len(grades) - bugs),
         wilson(missed, bugs),
+        share_of(o.named for o in outcomes if o.named is not None and method == "calibrated"),
     )
 
 
@@ -171,3 +150,29 @@ def tallies(outcomes: Sequence[Outcome]) -> dict[str, Tally]:
     """The record of each method that judged every one of the cases."""
     judged = (m for m in METHODS if outcomes and all(m in each.verdicts for each in outcomes))
     return {method: tally(outcomes, method) for method in judged}
+
+
+def tally_table(groups: Mapping[str, Mapping[str, Tally]]) -> str:
+    """One row for each group of cases and method."""
+    rows = [
+        (
+            *("" if place else f"{group} ({each.right.total})", METHODS.get(method, method)),
+            *(each.right, each.wrong, each.uncertain),
+            *(f"{part.count} of {part.total}" for part in (each.false_bugs, each.missed_bugs)),
+            each.named,
+        )
+        for group, records in groups.items()
+        for place, (method, each) in enumerate(records.items())
+    ]
+    grades = ("Right", "Wrong", "Uncertain", "False bugs", "Missed bugs", "Cause named")
+    return table(("Cases", "Method", *grades), rows)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A Markdown table whose columns also line up as plain text."""
+    # Folder names reach the cells, and must not start a column, a tag or a link.
+    escapes = {ord(mark): f"\\{mark}" for mark in "\\|<[`"}
+    cells = [[printable(str(cell)).translate(escapes) for cell in row] for row in (header, *rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)

@@ -3,86 +3,120 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qverdict import __version__
-from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.files import brief
 from qverdict.inference.anfis import load_model
 from qverdict.storage import json_text, write_atomically
-from qverdict.training.evaluation import accuracy, multi_basis, plots, replication
-from qverdict.training.evaluation.settings import Settings
+from qverdict.training import simulated
+from qverdict.training.cases import Maker
+from qverdict.training.estimates import estimates_case
+from qverdict.training.evaluation import multi_basis, plots, replication
+from qverdict.training.evaluation.scoring import Outcome, Tally, judge, tallies, tally_table
 from qverdict.training.fit import MIN_SAMPLES, autodiff
-from qverdict.training.real import correct_runs
+from qverdict.training.probing import probed_case
+from qverdict.training.published import ESTIMATES, RUNS, correct_runs, published_cases
+from qverdict.training.settings import Settings
 
 FORMAT_VERSION = 1
 
 
+class Report(NamedTuple):
+    """A suite's result, in a form that `storage.plain` takes; its tables; and its figures."""
+
+    result: Any
+    tables: str
+    figures: Callable[[], Mapping[str, Any]] = dict
+
+
 @dataclass(frozen=True)
-class Suite:
-    """One evaluation.
+class Accuracy:
+    """A suite of labelled cases.
 
     Attributes:
-        title: What it measures, and whether its runs are simulated.
-        evaluate: Runs it. `storage.plain` must be able to store the result.
-        tables: The result as Markdown.
-        figures: The result as Matplotlib figures, by name.
+        maker: Its simulated cases, if it has any.
+        cases: How many of those, unless the settings say.
+        published: The file that marks its published runs, if it has any.
+        balanced: Whether counts alone are judged, half of them of a bug, as P(noise) assumes.
     """
 
-    title: str
-    evaluate: Callable[[Settings], Any]
-    tables: Callable[[Any], str]
-    figures: Callable[[Any], dict[str, Any]] = lambda result: {}
+    maker: Maker | None
+    cases: int = 400
+    published: str = ""
+    balanced: bool = True
+
+    def __call__(self, settings: Settings) -> Report:
+        """Judge every case, and count by group. Bugs that counts cannot show are kept apart."""
+        items: list[int | Path] = [*range(settings.cases or self.cases)] if self.maker else []
+        if self.published and settings.data:
+            items += correct_runs(settings.data, self.published, required=not self.maker)
+        task = partial(self._judged, settings.seed, settings.device, settings.model)
+        outcomes = [each for some in settings.map(task, items) for each in some]
+        hidden = [o for o in outcomes if self.balanced and o.bug and not o.bug.visible]
+        scored = [each for each in outcomes if each not in hidden]
+        groups: dict[str, dict[str, Tally]] = {"All": tallies(scored)}
+        for name in sorted({group for each in scored for group in each.groups}):
+            groups[name] = tallies([each for each in scored if name in each.groups])
+        groups["Invisible bugs, not counted above"] = tallies(hidden)
+        figures = partial(plots.reliability_figures, scored) if self.balanced else dict
+        return Report({"groups": groups, "outcomes": outcomes}, tally_table(groups), figures)
+
+    def _judged(self, seed: int, device: Any, model: Any, item: int | Path) -> list[Outcome]:
+        if isinstance(item, Path):
+            return [judge(case, model) for case in published_cases(item, seed)]
+        assert self.maker is not None
+        return [judge(self.maker(item, split="test", seed=seed, device=device), model)]
 
 
-def _accuracy(title: str, evaluate: Callable[[Settings], accuracy.Scores]) -> Suite:
-    return Suite(title, evaluate, accuracy.tables, plots.reliability_figures)
+def _paper(settings: Settings) -> Report:
+    result = replication.replicate(settings)
+    return Report(result, replication.tables(result), partial(plots.replication_figures, result))
 
 
-def _separate(title: str, module: str, cases: int, *, takes_data: bool = False) -> Suite:
-    """A suite in a module with `evaluate(*, cases, seed, workers)` and `tables(result)`."""
-
-    def evaluate(settings: Settings) -> Any:
-        run = import_module(module).evaluate
-        run = partial(run, data=settings.data) if takes_data else run
-        return run(cases=settings.cases or cases, seed=settings.seed, workers=settings.workers)
-
-    return Suite(title, evaluate, lambda result: import_module(module).tables(result))
+def _single(maker: Callable[..., Any], cases: int = 400) -> Accuracy:
+    return Accuracy(partial(maker, invisible=0.2), cases)
 
 
-SUITES = {
-    "small": _accuracy("Counts only, 2 to 5 qubits (simulated)", accuracy.small),
-    "large": _accuracy("Counts only, 6 to 10 qubits (simulated)", accuracy.large),
-    "deep": _accuracy("Counts only, 100 to 400 two-qubit gates (simulated)", accuracy.deep),
-    "real": _accuracy("Published hardware runs, and bug cases made from them", accuracy.real),
-    "reference": _accuracy("With a reference as `expected` (simulated)", accuracy.reference),
-    "bit-order": _accuracy("Reversed bits (simulated)", accuracy.bit_order),
-    "paper": Suite(
-        "The paper's 105 circuits, counts only (simulated)",
-        replication.replicate,
-        replication.tables,
-        plots.replication_figures,
+_uneven = partial(Accuracy, balanced=False)
+_PUBLISHED = "Published hardware runs, and bug cases made from them", _uneven(None, published=RUNS)
+SUITES: dict[str, tuple[str, Callable[[Settings], Report]]] = {
+    "small": ("Single faults, 2 to 5 qubits (simulated)", _single(simulated.small_case)),
+    "large": ("Single faults, 6 to 10 qubits (simulated)", _single(simulated.large_case)),
+    "deep": ("Single faults, 100 to 400 two-qubit gates (simulated)", _single(simulated.deep_case)),
+    "wide": ("Single faults, 20 to 156 qubits (simulated)", Accuracy(simulated.wide_case, 120)),
+    "bit-order": ("Reversed bits (simulated)", Accuracy(simulated.bit_order_case)),
+    "mistakes": ("One wrong line, 4 to 7 qubits (simulated)", Accuracy(simulated.mistake_case)),
+    "mistakes-wide": (
+        "One wrong line, 13 to 18 qubits (simulated)",
+        Accuracy(simulated.wide_mistake_case, 60),
     ),
-    "baselines": Suite(
+    "bad-parts": ("Devices with a large fault (simulated)", Accuracy(simulated.bad_part_case)),
+    "foreign": ("Counts that are not the circuit's (simulated)", _uneven(simulated.foreign_case)),
+    "estimates": ("Expectation values", _uneven(estimates_case, 200, ESTIMATES)),
+    "reference": (
+        "With an intent as `expected` (simulated)",
+        _uneven(simulated.reference_case, 600),
+    ),
+    "probes": ("Follow-up probes (simulated)", _uneven(probed_case, 180)),
+    "published": _PUBLISHED,
+    "real": _PUBLISHED,
+    "paper": ("The paper's 105 circuits, counts only (simulated)", _paper),
+    "baselines": (
         "The paper's baseline classifiers (simulated)",
-        replication.baselines,
-        replication.baseline_tables,
+        lambda s: Report(*replication.baselines(s)),
     ),
-    "multi-basis": Suite(
-        "The paper's multi-basis variant (simulated)", multi_basis.compare, multi_basis.tables
+    "multi-basis": (
+        "The paper's multi-basis variant (simulated)",
+        lambda s: Report(*multi_basis.compare(s)),
     ),
-    "wide": _separate("Wide circuits", "qverdict.training.wide_evaluation", 120, takes_data=True),
-    "probes": _separate("Follow-up probes (simulated)", "qverdict.training.probes_evaluation", 60),
 }
-_USUAL = ("small", "large", "real", "reference", "bit-order", "paper")
-_TRAINING = {"baselines", "multi-basis"}
-_FIXED = {*_TRAINING, "wide", "probes"}
+_USUAL = ("small", "large", "mistakes", "real", "reference", "bit-order", "paper")
 
 
 def choose(names: Sequence[str], settings: Settings) -> list[str]:
@@ -90,70 +124,47 @@ def choose(names: Sequence[str], settings: Settings) -> list[str]:
 
     Args:
         names: Keys of `SUITES`, or `all`. With none, the default method's accuracy is measured.
-        settings: Without `data`, `real` runs only if it is named, and then fails.
+        settings: Without `data`, published runs are left out unless they are named, which fails.
 
     Raises:
         InputError: A name is unknown, or a setting is unusable or has no effect on a named suite.
     """
     if unknown := [name for name in names if name not in (*SUITES, "all")]:
         raise InputError(f"unknown suite {brief(unknown[0])}: choose all, {', '.join(SUITES)}")
-    implied = SUITES if "all" in names else () if names else _USUAL
+    implied = [n for n in SUITES if n != "published"] if "all" in names else () if names else _USUAL
     wanted = [*(n for n in implied if n != "real" or settings.data), *names]
     chosen = [name for name in dict.fromkeys(wanted) if name != "all"]
-    if "real" in chosen:
+    if published := {"real", "published"}.intersection(chosen):
         if settings.data is None:
-            raise InputError("the real suite needs --data, a folder of run folders")
-        correct_runs(settings.data)
-    if _TRAINING.intersection(chosen):
+            raise InputError(f"the {min(published)} suite needs --data, a folder of run folders")
+        correct_runs(settings.data, RUNS)
+    elif settings.data is not None and "estimates" in chosen:
+        correct_runs(settings.data, ESTIMATES)
+    if training := {"baselines", "multi-basis"}.intersection(chosen):
         autodiff()
         if (settings.cases or MIN_SAMPLES) < MIN_SAMPLES:
             raise InputError(f"baselines and multi-basis train on at least {MIN_SAMPLES} cases")
-    if settings.model is not None:
-        load_model(settings.model, method="calibrated")
-        if fixed := _FIXED.intersection(chosen):
-            raise InputError(f"the {min(fixed)} suite cannot use --model")
-    load_device(settings.device)
+        if settings.model is not None:
+            raise InputError(f"the {min(training)} suite cannot use --model")
+    load_model(settings.model, method="calibrated")
     return chosen
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """The result of the suite `name`."""
+def evaluate(name: str, settings: Settings, folder: Path | None = None) -> tuple[str, str]:
+    """Run a suite, and give its tables in Markdown and one line of JSON with every verdict.
 
-    name: str
-    settings: Settings
-    result: Any
-
-    def markdown(self) -> str:
-        """A section with the suite's tables. Shares carry 95% Wilson intervals."""
-        suite = SUITES[self.name]
-        return f"## {suite.title}\n\n{suite.tables(self.result).strip()}\n"
-
-    def json(self) -> str:
-        """One line of JSON, with every case's verdicts."""
-        settings = self.settings
-        return json_text(
-            {
-                "format_version": FORMAT_VERSION,
-                "qverdict": __version__,
-                "suite": self.name,
-                "cases": settings.cases,
-                "seed": settings.seed,
-                "device": settings.device and load_device(settings.device).name,
-                "shipped_model": settings.model is None,
-                "result": self.result,
-            }
-        )
-
-    def write(self, folder: Path) -> None:
-        """Write `NAME.json`, `NAME.md` and the plots `NAME-*.png`."""
-        write_atomically(folder / f"{self.name}.json", self.json() + "\n")
-        write_atomically(folder / f"{self.name}.md", self.markdown())
-        for name, figure in SUITES[self.name].figures(self.result).items():
+    In a `folder`, they are also written as `NAME.md` and `NAME.json`, with plots `NAME-*.png`.
+    """
+    title, run = SUITES[name]
+    report, device = run(settings), settings.device and settings.device.name
+    record = {"format_version": FORMAT_VERSION, "qverdict": __version__, "suite": name}
+    record |= {"cases": settings.cases, "seed": settings.seed, "device": device}
+    stored = json_text(record | {"shipped_model": settings.model is None, "result": report.result})
+    markdown = f"## {title}\n\n{report.tables.strip()}\n"
+    if folder is not None:
+        write_atomically(folder / f"{name}.json", stored + "\n")
+        write_atomically(folder / f"{name}.md", markdown)
+        for label, figure in report.figures().items():
             figure.savefig(image := io.BytesIO(), format="png", dpi=100)
-            write_atomically(folder / f"{self.name}-{name}.png", image.getvalue())
-
-
-def evaluate(name: str, settings: Settings) -> Evaluation:
-    """Run one suite."""
-    return Evaluation(name, settings, SUITES[name].evaluate(settings))
+            write_atomically(folder / f"{name}-{label}.png", image.getvalue())
+    return markdown, stored

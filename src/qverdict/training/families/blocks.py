@@ -9,7 +9,9 @@ from typing import TypeAlias
 from numpy.random import Generator
 from qiskit import ClassicalRegister, QuantumCircuit
 
-# From a random source and a width to a measured circuit of that width.
+from qverdict.training.families.slips import each, slip
+
+# From a random source and a width to a measured circuit. No slip may change what is drawn.
 Template: TypeAlias = Callable[[Generator, int], QuantumCircuit]
 Pair: TypeAlias = tuple[int, int]
 
@@ -18,14 +20,15 @@ def measured(circuit: QuantumCircuit, qubits: Iterable[int] | None = None) -> Qu
     """The circuit, with these qubits (or all) measured in order into a new register."""
     read = list(range(circuit.num_qubits) if qubits is None else qubits)
     circuit.add_register(register := ClassicalRegister(len(read), "out"))
-    circuit.measure(read, register)
+    last = list(range(circuit.num_qubits))[-len(read) :]
+    circuit.measure(slip(read, wrong_register_measured=last), register)
     return circuit
 
 
 def basis_state(width: int, value: int) -> QuantumCircuit:
     """A circuit that starts by writing `value`."""
     circuit = QuantumCircuit(width)
-    flip(circuit, range(width), value)
+    flip(circuit, slip(range(width), input_big_endian=range(width)[::-1]), value)
     return circuit
 
 
@@ -36,9 +39,33 @@ def flip(circuit: QuantumCircuit, qubits: Iterable[int], mask: int) -> None:
             circuit.x(qubit)
 
 
+def spread(circuit: QuantumCircuit, qubits: Sequence[int], name: str = "hadamards") -> None:
+    """Apply H to each qubit."""
+    for qubit in each(qubits, name):
+        circuit.h(qubit)
+
+
+def entangle(gate: Callable[..., object], pairs: Sequence[Pair], name: str, *angle: float) -> None:
+    """Apply a two-qubit gate to each pair."""
+    for a, b in each(pairs, name):
+        wrong = {f"{name}_arguments_swapped": (b, a), f"{name}_all_from_qubit_0": (0, b or a)}
+        gate(*angle, *slip((a, b), **wrong))
+
+
+def rotate(gate: Callable[..., object], angles: Sequence[float], name: str) -> None:
+    """Turn each qubit by its own angle."""
+    for qubit in each(range(len(angles)), name):
+        wrong = {
+            "all_get_the_first_angle": 0,
+            "angles_shifted": qubit - 1,
+            "angles_reversed": ~qubit,
+        }
+        gate(angles[slip(qubit, **{f"{name}_{how}": at for how, at in wrong.items()})], qubit)
+
+
 def number(rng: Generator, bits: int) -> int:
     """A random non-zero number of this many bits."""
-    return int(rng.integers(1, 2**bits))
+    return int(rng.integers(1, 2 ** min(bits, 62)))
 
 
 def angle(rng: Generator) -> float:
@@ -51,6 +78,11 @@ def layers(rng: Generator, most: int) -> int:
     return int((most + 1) ** rng.random())
 
 
+def repeats(count: int) -> range:
+    """A loop over steps, whose count may be off."""
+    return range(slip(count, one_step_short=count - 1, one_step_more=count + 1, loop_left_out=1))
+
+
 def line(width: int) -> list[Pair]:
     """Neighbours on a line, in order."""
     return [(qubit, qubit + 1) for qubit in range(width - 1)]
@@ -58,12 +90,13 @@ def line(width: int) -> list[Pair]:
 
 def bricks(width: int) -> list[Pair]:
     """Neighbours on a line: the even pairs, then the odd ones."""
-    return line(width)[::2] + line(width)[1::2]
+    even = line(width)[::2]
+    return even + slip(line(width)[1::2], odd_bonds_left_out=[], even_bonds_twice=even)
 
 
 def ring(width: int) -> list[Pair]:
     """Neighbours on a ring."""
-    return line(width) + [(width - 1, 0)] * (width > 2)
+    return line(width) + [(width - 1, 0)] * slip(width > 2, ring_not_closed=False)
 
 
 def matching(rng: Generator, width: int) -> list[Pair]:
@@ -83,38 +116,47 @@ def fourier(
     """Append a Fourier transform, without rotations between qubits over `reach` apart."""
     width = len(qubits)
     block = QuantumCircuit(width)
-    for high in reversed(range(width)):
-        block.h(high)
-        for low in reversed(range(max(high - reach, 0), high)):
-            block.cp(math.pi / 2 ** (high - low), low, high)
-    for low in range(width // 2 if swaps else 0):
-        block.swap(low, width - 1 - low)
-    circuit.compose(block.inverse() if inverse else block, qubits, inplace=True)
+    for high in each(range(width)[::-1], "qft_outer_loop"):
+        block.h(slip(high, qft_h_on_mirrored_index=width - 1 - high))
+        for low in each(range(max(high - reach, 0), high)[::-1], "qft_inner_loop"):
+            gap = high - low
+            gap = slip(gap, qft_power_high=gap + 1, qft_power_low=gap - 1, qft_power_is_index=low)
+            part = slip(2**gap, qft_sign_wrong=-(2**gap), qft_times_for_power=2 * gap)
+            slip(block.cp, qft_crz_for_cp=block.crz)(math.pi / part, low, high)
+    for low in range(width // 2 * slip(swaps, qft_swaps_left_out=False, qft_extra_swaps=True)):
+        block.swap(low, slip(width - 1 - low, qft_swaps_by_halves=low + width // 2))
+    undone = slip(block.inverse(), qft_not_inverted=block, qft_only_reversed=block.reverse_ops())
+    wires = slip(qubits, qft_on_reversed_qubits=qubits[::-1])
+    circuit.compose(undone if inverse else block, wires, inplace=True)
 
 
-def mark(circuit: QuantumCircuit, qubits: Sequence[int], value: int) -> None:
+def mark(circuit: QuantumCircuit, qubits: Sequence[int], value: int, name: str = "oracle") -> None:
     """Flip the sign of the basis state `value`."""
-    flip(circuit, qubits, ~value)
-    if len(qubits) == 2:
-        circuit.cz(*qubits)
-    elif len(qubits) == 3:
-        circuit.ccz(*qubits)
+    zeros = slip(~value, **{f"{name}_flips_the_ones": value})
+    flip(circuit, order := slip(qubits, oracle_big_endian=qubits[::-1]), zeros)
+    *controls, last = slip(qubits, **{f"{name}_lacks_a_control": qubits[1:]})
+    if slip(False, **{f"{name}_x_for_z": True}):
+        circuit.mcx(controls, last)
+    elif len(controls) < 3:
+        (circuit.z, circuit.cz, circuit.ccz)[len(controls)](*controls, last)
     else:
-        circuit.mcp(math.pi, list(qubits[:-1]), qubits[-1])
-    flip(circuit, qubits, ~value)
+        circuit.mcp(math.pi, controls, last)
+    flip(circuit, order, slip(zeros, **{f"{name}_not_uncomputed": 0}))
 
 
 def diffuse(circuit: QuantumCircuit, qubits: Sequence[int]) -> None:
     """Grover's reflection about the uniform state."""
-    circuit.h(qubits)
-    mark(circuit, qubits, 0)
-    circuit.h(qubits)
+    spread(circuit, qubits, "diffuser_first_hadamards")
+    mark(circuit, qubits, 0, "diffuser")
+    spread(circuit, qubits, "diffuser_last_hadamards")
 
 
 def pass_excitation(circuit: QuantumCircuit, source: int, target: int, kept: float) -> None:
     """Move an excitation to `target`, leaving it on `source` with probability `kept`."""
-    circuit.cry(2 * math.acos(math.sqrt(kept)), source, target)
-    circuit.cx(target, source)
+    root = math.sqrt(kept)
+    half = slip(math.acos(root), root_left_out=math.acos(kept), asin_for_acos=math.asin(root))
+    circuit.cry(slip(2 * half, factor_2_left_out=half), source, target)
+    circuit.cx(*slip((target, source), cx_arguments_swapped=(source, target)))
 
 
 def random_gates(
@@ -128,11 +170,13 @@ def random_gates(
 def phase_estimation(width: int, phase: float, *, swaps: bool = True) -> QuantumCircuit:
     """Estimate a phase gate's angle, in turns, on all qubits but the last."""
     counting = range(width - 1)
-    circuit = basis_state(width, 1 << (width - 1))
-    circuit.h(counting)
-    for qubit in counting:
-        power = qubit if swaps else width - 2 - qubit
-        circuit.cp(math.remainder(math.tau * phase * 2**power, math.tau), qubit, width - 1)
+    circuit = basis_state(width, slip(1 << (width - 1), eigenstate_not_prepared=0))
+    spread(circuit, counting)
+    for qubit in each(counting, "controlled_powers"):
+        k = qubit if slip(swaps, powers_in_reverse=not swaps) else width - 2 - qubit
+        power = slip(2**k, power_one_high=2 ** (k + 1), times_for_power=2 * k, xor_for_power=2 ^ k)
+        radians = phase * power * slip(math.tau, pi_for_two_pi=math.pi, turns_for_radians=1)
+        circuit.cp(math.remainder(radians, math.tau), qubit, width - 1)
     fourier(circuit, counting, inverse=True, swaps=swaps)
     return measured(circuit, counting)
 
@@ -140,41 +184,41 @@ def phase_estimation(width: int, phase: float, *, swaps: bool = True) -> Quantum
 def parity_oracle(width: int, secret: int) -> QuantumCircuit:
     """Bernstein and Vazirani's circuit, with the last qubit as its ancilla."""
     inputs = range(width - 1)
-    circuit = basis_state(width, 1 << (width - 1))
-    circuit.h(range(width))
-    for qubit in inputs:
-        if secret >> qubit & 1:
-            circuit.cx(qubit, width - 1)
-    circuit.h(inputs)
+    circuit = basis_state(width, slip(1 << (width - 1), ancilla_not_flipped=0))
+    spread(circuit, range(width))
+    secret = slip(secret, secret_complemented=~secret, secret_shifted=secret >> 1)
+    order = slip(inputs, secret_big_endian=inputs[::-1])
+    pairs = [(qubit, width - 1) for bit, qubit in enumerate(order) if secret >> bit & 1]
+    entangle(slip(circuit.cx, cz_for_cx=circuit.cz), pairs, "oracle")
+    spread(circuit, inputs, "last_hadamards")
     return measured(circuit, inputs)
 
 
 def ghz_chain(width: int) -> QuantumCircuit:
     """A GHZ state grown along a line, not yet measured."""
     circuit = QuantumCircuit(width)
-    circuit.h(0)
-    for pair in line(width):
-        circuit.cx(*pair)
+    circuit.h(slip([0], h_on_every_qubit=list(range(width)), h_on_the_last_qubit=[width - 1]))
+    entangle(slip(circuit.cx, cz_for_cx=circuit.cz), line(width), "chain")
     return circuit
 
 
 def w_chain(width: int) -> QuantumCircuit:
     """A W state grown along a line, not yet measured."""
     circuit = basis_state(width, 1)
-    for source, target in line(width):
-        pass_excitation(circuit, source, target, 1 / (width - source))
+    for source, target in each(line(width), "chain"):
+        left = slip(width - source, share_fixed=width, share_off_by_one=width - target)
+        pass_excitation(circuit, source, target, 1 / left)
     return circuit
 
 
 def teleport(circuit: QuantumCircuit, source: int, name: str = "bell") -> None:
     """Teleport `source` two qubits up, with feed-forward from a new register."""
     circuit.add_register(bell := ClassicalRegister(2, name))
-    circuit.h(source + 1)
+    circuit.h(source + slip(1, pair_h_on_wrong_qubit=2))
     circuit.cx(source + 1, source + 2)
-    circuit.cx(source, source + 1)
+    circuit.cx(*slip((source, source + 1), bell_cx_arguments_swapped=(source + 1, source)))
     circuit.h(source)
     circuit.measure([source, source + 1], bell)
-    with circuit.if_test((bell[1], 1)):
-        circuit.x(source + 2)
-    with circuit.if_test((bell[0], 1)):
-        circuit.z(source + 2)
+    for bit, gate in each([(1, circuit.x), (0, circuit.z)], "corrections"):
+        with circuit.if_test((bell[slip(bit, bits_exchanged=1 - bit)], slip(1, condition_is_0=0))):
+            gate(source + 2)

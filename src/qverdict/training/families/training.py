@@ -8,7 +8,8 @@ from numpy.random import Generator
 from qiskit import ClassicalRegister, QuantumCircuit
 
 from qverdict.training.families import blocks
-from qverdict.training.families.blocks import Template, angle, layers, measured, number
+from qverdict.training.families.blocks import angle, entangle, layers, measured, number, spread
+from qverdict.training.families.slips import each, slip, turn
 
 
 def ghz_tree(rng: Generator, width: int) -> QuantumCircuit:
@@ -19,8 +20,8 @@ def ghz_tree(rng: Generator, width: int) -> QuantumCircuit:
         circuit.h(order[0])
     else:
         circuit.ry(rng.uniform(0.8, 2.3), order[0])
-    for place in range(1, width):
-        circuit.cx(order[rng.integers(max(place - 3, 0), place)], order[place])
+    pairs = [(order[rng.integers(max(at - 3, 0), at)], order[at]) for at in range(1, width)]
+    entangle(circuit.cx, pairs, "tree")
     if rng.random() < 0.4:
         blocks.flip(circuit, range(width), number(rng, width))
     return measured(circuit)
@@ -30,10 +31,9 @@ def ghz_parity(rng: Generator, width: int) -> QuantumCircuit:
     """A point of a GHZ state's parity oscillation."""
     circuit = QuantumCircuit(width)
     circuit.h(0)
-    for qubit in range(1, width):
-        circuit.cx((qubit - 1) // 2, qubit)
-    circuit.rz(angle(rng), range(width))
-    circuit.h(range(width))
+    entangle(circuit.cx, [((qubit - 1) // 2, qubit) for qubit in range(1, width)], "tree")
+    circuit.rz(turn(angle(rng), "phase"), range(width))
+    spread(circuit, range(width), "basis_change")
     return measured(circuit)
 
 
@@ -54,9 +54,10 @@ def qft_readout(rng: Generator, width: int) -> QuantumCircuit:
     """An approximate inverse Fourier transform that reads a frequency from product phases."""
     circuit = QuantumCircuit(width)
     frequency = number(rng, width) + rng.choice([0, rng.random()])
-    circuit.h(range(width))
-    for qubit in range(width):
-        circuit.p(math.remainder(math.tau * frequency / 2 ** (qubit + 1), math.tau), qubit)
+    spread(circuit, range(width))
+    for qubit in each(range(width), "phases"):
+        power = slip(qubit + 1, power_one_low=qubit, powers_in_reverse=width - qubit)
+        circuit.p(math.remainder(turn(math.tau * frequency / 2**power, "phase"), math.tau), qubit)
     blocks.fourier(circuit, range(width), inverse=True, swaps=False, reach=int(rng.integers(2, 7)))
     return measured(circuit)
 
@@ -64,11 +65,14 @@ def qft_readout(rng: Generator, width: int) -> QuantumCircuit:
 def qpe_rotation(rng: Generator, width: int) -> QuantumCircuit:
     """Phase estimation of a Z rotation on a state that is not its eigenstate."""
     circuit = QuantumCircuit(width)
-    counting, turn = range(width - 1), angle(rng)
+    counting, phase = range(width - 1), angle(rng)
     circuit.ry(angle(rng), width - 1)
-    circuit.h(counting)
-    for qubit in counting:
-        circuit.crz(math.remainder(turn * 2 ** (width - 1 - qubit), 2 * math.tau), qubit, width - 1)
+    spread(circuit, counting)
+    for qubit in each(counting, "controlled_powers"):
+        k = width - 1 - qubit
+        power = slip(2**k, powers_in_reverse=2 ** (qubit + 1), square_for_power=k**2, no_power=1)
+        radians = math.remainder(turn(phase * power, "phase"), 2 * math.tau)
+        slip(circuit.crz, cp_for_crz=circuit.cp)(radians, qubit, width - 1)
     blocks.fourier(circuit, counting, inverse=True, swaps=False)
     return measured(circuit, counting)
 
@@ -77,16 +81,14 @@ def amplification(rng: Generator, width: int) -> QuantumCircuit:
     """Amplitude amplification from a biased state, with the result copied to the other qubits."""
     searched = range(min(width, int(rng.integers(2, 5))))
     circuit, tilts = QuantumCircuit(width), rng.uniform(1.1, 2.0, len(searched))
-    for qubit in searched:
-        circuit.ry(tilts[qubit], qubit)
-    blocks.mark(circuit, searched, number(rng, len(searched)))
-    for qubit in searched:
-        circuit.ry(-tilts[qubit], qubit)
-    blocks.mark(circuit, searched, 0)
-    for qubit in searched:
-        circuit.ry(tilts[qubit], qubit)
-    for qubit in range(len(searched), width):
-        circuit.cx(qubit - len(searched), qubit)
+    blocks.rotate(circuit.ry, tilts.tolist(), "preparation")
+    answer = number(rng, len(searched))
+    for _ in blocks.repeats(1):
+        blocks.mark(circuit, searched, answer)
+        blocks.rotate(circuit.ry, slip(-tilts, inverse_left_out=tilts).tolist(), "inverse")
+        blocks.mark(circuit, searched, 0, "reflection")
+        blocks.rotate(circuit.ry, tilts.tolist(), "preparation")
+    entangle(circuit.cx, list(enumerate(range(len(searched), width))), "copies")
     return measured(circuit)
 
 
@@ -95,12 +97,12 @@ def hidden_shift(rng: Generator, width: int) -> QuantumCircuit:
     circuit, shift, pairs = QuantumCircuit(width), number(rng, width), blocks.matching(rng, width)
     paired = [qubit for pair in pairs for qubit in pair]
     for mask in (shift, 0):
-        circuit.h(paired)
+        spread(circuit, paired)
         blocks.flip(circuit, range(width), mask)
-        for pair in pairs:
-            circuit.cz(*pair)
-        blocks.flip(circuit, paired, sum((mask >> q & 1) << k for k, q in enumerate(paired)))
-    circuit.h(paired)
+        entangle(slip(circuit.cz, cx_for_cz=circuit.cx), pairs, "oracle")
+        undone = sum((mask >> q & 1) << k for k, q in enumerate(paired))
+        blocks.flip(circuit, paired, slip(undone, shift_not_uncomputed=0, wrong_mask=mask))
+    spread(circuit, paired, "last_hadamards")
     return measured(circuit)
 
 
@@ -108,13 +110,10 @@ def simon(rng: Generator, width: int) -> QuantumCircuit:
     """Simon's problem, with only the input register measured."""
     size = width - width // 2
     circuit, secret = QuantumCircuit(width), number(rng, width // 2)
-    circuit.h(range(size))
-    for qubit in range(width // 2):
-        circuit.cx(qubit, size + qubit)
-    for qubit in range(1, width // 2):
-        if secret >> qubit & 1:
-            circuit.cx(0, size + qubit)
-    circuit.h(range(size))
+    spread(circuit, slip(range(size), hadamards_on_wrong_register=range(size, width)))
+    entangle(circuit.cx, [(qubit, size + qubit) for qubit in range(width // 2)], "copies")
+    entangle(circuit.cx, [(0, size + q) for q in range(1, width // 2) if secret >> q & 1], "oracle")
+    spread(circuit, range(size), "last_hadamards")
     return measured(circuit, range(size))
 
 
@@ -125,9 +124,9 @@ def fourier_adder(rng: Generator, width: int) -> QuantumCircuit:
     if rng.random() < 0.4:
         circuit.h(0)
     blocks.fourier(circuit, total, swaps=False)
-    for high, target in enumerate(total):
-        for low in range(min(high + 1, size)):
-            circuit.cp(math.pi / 2 ** (high - low), low, target)
+    for high, target in enumerate(slip(total, sum_register_reversed=total[::-1])):
+        for low in each(range(min(high + 1, size)), "addition"):
+            circuit.cp(turn(math.pi / 2 ** (high - low), "addition"), low, target)
     blocks.fourier(circuit, total, inverse=True, swaps=False)
     return measured(circuit)
 
@@ -138,49 +137,50 @@ def reversible_logic(rng: Generator, width: int) -> QuantumCircuit:
     for _ in range(1 + layers(rng, 2 * width)):
         size = min(width, int(rng.integers(2, 4)))
         qubits = rng.choice(width, size, replace=False).tolist()
-        (circuit.cx if size == 2 else circuit.ccx)(*qubits)
+        (circuit.cx if size == 2 else circuit.ccx)(*slip(qubits, target_first=qubits[::-1]))
     return measured(circuit)
 
 
 def qaoa_weighted(rng: Generator, width: int) -> QuantumCircuit:
     """QAOA for an Ising model with random couplings and fields, written with CX and RZ."""
-    edges = blocks.bricks(width) + blocks.matching(rng, width)[: rng.integers(width // 2 + 1)]
-    weights = rng.choice([-1, 0.5, 1], len(edges))
+    edges = blocks.matching(rng, width)[: rng.integers(width // 2 + 1)]
+    edges, weights = blocks.bricks(width) + edges, rng.choice([-1, 0.5, 1], 2 * width)
     fields = rng.choice([-1, 0, 1], width) * (rng.random() < 0.5)
     circuit = QuantumCircuit(width)
-    circuit.h(range(width))
-    for _ in range(layers(rng, 4)):
-        gamma, beta = rng.uniform(0.3, 1.3), rng.uniform(0.3, 1.2)
-        for (first, second), weight in zip(edges, weights, strict=True):
+    spread(circuit, range(width))
+    for gamma, beta in each(rng.uniform(0.3, (1.3, 1.2), (layers(rng, 4), 2)).tolist(), "layers"):
+        for (first, second), weight in each(list(zip(edges, weights, strict=False)), "cost"):
             circuit.cx(first, second)
-            circuit.rz(gamma * weight, second)
-            circuit.cx(first, second)
-        for qubit in fields.nonzero()[0].tolist():
+            radians = turn(gamma * slip(weight, weights_left_out=1), "cost_angle")
+            circuit.rz(radians, slip(second, rz_on_the_control=first))
+            if slip(True, cx_not_uncomputed=False):
+                circuit.cx(first, second)
+        for qubit in each(fields.nonzero()[0].tolist(), "fields"):
             circuit.rz(gamma * fields[qubit], qubit)
-        circuit.rx(beta, range(width))
+        circuit.rx(turn(slip(beta, gamma_for_beta=gamma), "beta"), range(width))
     return measured(circuit)
 
 
 def brick_ansatz(rng: Generator, width: int) -> QuantumCircuit:
     """Layers of RX and RY between bricks of CZ."""
-    circuit, spread = QuantumCircuit(width), rng.choice([0.3, 1.0])
-    for layer in range(1 + layers(rng, 12)):
-        for pair in blocks.bricks(width) if layer else ():
-            circuit.cz(*pair)
-        for qubit in range(width):
-            circuit.rx(spread * angle(rng), qubit)
-            circuit.ry(spread * angle(rng), qubit)
+    circuit, most = QuantumCircuit(width), math.pi * rng.choice([0.3, 1.0])
+    table = rng.uniform(-most, most, (1 + layers(rng, 12), 2, width))
+    for layer, rows in enumerate(each(table.tolist(), "layers")):
+        entangle(slip(circuit.cz, cx_for_cz=circuit.cx), blocks.bricks(width) * bool(layer), "cz")
+        first, second = slip(rows, rx_and_ry_angles_exchanged=rows[::-1])
+        blocks.rotate(circuit.rx, [turn(value, "rx") for value in first], "rx")
+        blocks.rotate(slip(circuit.ry, rz_for_ry=circuit.rz), second, "ry")
     return measured(circuit)
 
 
 def givens_ansatz(rng: Generator, width: int) -> QuantumCircuit:
     """A chemistry ansatz that conserves the number of particles."""
     circuit = blocks.basis_state(width, 0x55555555)
-    for _ in range(layers(rng, 4)):
-        for first, second in blocks.bricks(width):
+    for row in rng.uniform(-math.pi / 2, math.pi / 2, (layers(rng, 4), width)):
+        for first, second in each(blocks.bricks(width), "givens"):
             circuit.cx(second, first)
-            circuit.cry(angle(rng) / 2, first, second)
-            circuit.cx(second, first)
+            circuit.cry(turn(row[first], "givens"), first, second)
+            circuit.cx(*slip((second, first), closing_cx_arguments_swapped=(first, second)))
     return measured(circuit)
 
 
@@ -188,11 +188,11 @@ def heisenberg(rng: Generator, width: int) -> QuantumCircuit:
     """Trotter steps of an XXZ chain."""
     circuit = blocks.basis_state(width, number(rng, width))
     step, anisotropy = rng.uniform(0.1, 0.7), rng.uniform(0.3, 1.5)
-    for _ in range(layers(rng, 8)):
-        for pair in blocks.bricks(width):
-            circuit.rxx(step, *pair)
-            circuit.ryy(step, *pair)
-            circuit.rzz(step * anisotropy, *pair)
+    for _ in blocks.repeats(layers(rng, 8)):
+        for pair in each(blocks.bricks(width), "bonds"):
+            circuit.rxx(radians := turn(step, "time_step"), *pair)
+            slip(circuit.ryy, rxx_pasted_for_ryy=circuit.rxx)(turn(radians, "yy_angle"), *pair)
+            circuit.rzz(radians * slip(anisotropy, anisotropy_left_out=1), *pair)
     return measured(circuit)
 
 
@@ -214,11 +214,11 @@ def echo(rng: Generator, width: int) -> QuantumCircuit:
     for _ in range(layers(rng, 8)):
         for qubit in range(width):
             half.ry(angle(rng), qubit)
-        for pair in blocks.bricks(width):
-            half.cx(*pair)
+        entangle(half.cx, blocks.bricks(width), "bricks")
     circuit = blocks.basis_state(width, number(rng, width)).compose(half)
     circuit.barrier()
-    return measured(circuit.compose(half.inverse()))
+    undo = slip(half.inverse(), inverse_left_out=half, only_reversed=half.reverse_ops())
+    return measured(circuit.compose(undo))
 
 
 def clifford_walk(rng: Generator, width: int) -> QuantumCircuit:
@@ -240,34 +240,46 @@ def qubit_reuse(rng: Generator, width: int) -> QuantumCircuit:
     for qubit in range(max(last - 2, 0), last):
         circuit.cx(qubit, last)
     circuit.measure(last, parity[0])
-    with circuit.if_test((parity[0], 1)):
-        circuit.x(last - 1)
-    circuit.reset(last)
-    for pair in blocks.line(width):
-        circuit.cx(*pair)
+    with circuit.if_test((parity[0], slip(1, condition_is_0=0))):
+        circuit.x(slip(last - 1, correction_on_wrong_qubit=0))
+    if slip(True, reset_left_out=False):
+        circuit.reset(last)
+    entangle(circuit.cx, blocks.line(width), "ladder")
     return measured(circuit)
 
 
-TEMPLATES: dict[str, Template] = {
-    template.__name__: template
-    for template in (
-        ghz_tree,
-        ghz_parity,
-        w_tree,
-        qft_readout,
-        qpe_rotation,
-        amplification,
-        hidden_shift,
-        simon,
-        fourier_adder,
-        reversible_logic,
-        qaoa_weighted,
-        brick_ansatz,
-        givens_ansatz,
-        heisenberg,
-        random_layers,
-        echo,
-        clifford_walk,
-        qubit_reuse,
-    )
-}
+def qaoa_ramp(rng: Generator, width: int) -> QuantumCircuit:
+    """QAOA on a line with a few chords, with angles on a linear ramp."""
+    edges = blocks.matching(rng, width)[: rng.integers(3)] + blocks.bricks(width)
+    circuit, depth, size = QuantumCircuit(width), layers(rng, 3), rng.uniform(0.9, 1.7)
+    spread(circuit, range(width))
+    for layer in blocks.repeats(depth):
+        time = slip(layer + 1, ramp_from_zero=layer, ramp_backwards=depth - layer) / (depth + 1)
+        cost = slip(circuit.rzz, crz_for_rzz=circuit.crz, ryy_for_rzz=circuit.ryy)
+        entangle(cost, edges, "cost", turn(size * time, "gamma"))
+        mixed = slip(list(range(width)), mixer_inside_edge_loop=[end for _, end in edges])
+        for qubit in each(mixed, "mixer"):
+            slip(circuit.rx, ry_for_rx=circuit.ry)(turn(size * (time - 1), "beta"), qubit)
+    return measured(circuit)
+
+
+def xy_quench(rng: Generator, width: int) -> QuantumCircuit:
+    """Trotter steps of XX couplings in a Z field, from a product state."""
+    circuit = blocks.basis_state(width, number(rng, width) * (rng.random() < 0.5))
+    coupling, field = rng.uniform(0.3, 1.0, 2)
+    for _ in blocks.repeats(1 + layers(rng, 5)):
+        bond = slip(circuit.rxx, rzz_for_rxx=circuit.rzz)
+        entangle(bond, blocks.bricks(width), "bonds", turn(coupling, "coupling"))
+        for qubit in each(range(width), "field"):
+            slip(circuit.rz, rx_for_rz=circuit.rx)(turn(field, "field"), qubit)
+    return measured(circuit)
+
+
+_BOTH = [ghz_tree, ghz_parity, w_tree, qft_readout, qpe_rotation, amplification, hidden_shift]
+_BOTH += [simon, fourier_adder, reversible_logic, qaoa_weighted, brick_ansatz, givens_ansatz]
+_BOTH += [heisenberg, echo, qubit_reuse]
+# As in `held_out`.
+TEMPLATES = (*_BOTH, random_layers, clifford_walk)
+PROGRAMS = (*_BOTH, qaoa_ramp, xy_quench)
+LAYERED = (qaoa_ramp, qaoa_weighted, xy_quench, heisenberg)
+CHAINS = (xy_quench, brick_ansatz, heisenberg)

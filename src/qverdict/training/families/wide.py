@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -155,18 +154,12 @@ def _matchings(region: Patch, rng: Generator) -> list[list[tuple[int, int]]]:
     return [list(dict.fromkeys(layer.values())) for layer in layers]
 
 
-class Family(NamedTuple):
-    """A kind of circuit, and the chance that it is laid on a line rather than on a region."""
-
-    build: Callable[[Patch, Generator], QuantumCircuit]
-    line_chance: float
-
-
+# Each kind of circuit, and the chance that it is laid on a line rather than on a region.
 FAMILIES = {
-    "GHZ": Family(_ghz, 0.5),
-    "graph state": Family(_graph_state, 0.3),
-    "repetition code": Family(_repetition_code, 1.0),
-    "random Clifford": Family(_random_clifford, 0.3),
-    "mirror": Family(_mirror, 0.3),
-    "variational": Family(_variational, 1.0),
+    "GHZ": (_ghz, 0.5),
+    "graph state": (_graph_state, 0.3),
+    "repetition code": (_repetition_code, 1.0),
+    "random Clifford": (_random_clifford, 0.3),
+    "mirror": (_mirror, 0.3),
+    "variational": (_variational, 1.0),
 }
