@@ -51,3 +51,19 @@ def test_trapped_ion_properties_are_the_same_for_every_qubit():
 def test_published_properties(shared_data):
     device = load_device(shared_data / "vendor-files" / "garnet_device_properties_20250706.json")
     assert (sorted(device.qubits), device.qubit(1).p1_given_0) == (list(range(1, 21)), 0.022)
+
+
+def test_a_benchmark_of_zero_was_not_run():
+    def listed(*pairs):
+        return [{"gateName": g, "fidelityType": {"name": n}, "fidelity": f} for g, n, f in pairs]
+
+    alone, together = "RANDOMIZED_BENCHMARKING", "SIMULTANEOUS_RANDOMIZED_BENCHMARKING"
+    qubits = {
+        "0": {"oneQubitFidelity": listed(("", alone, 0.999), ("", together, 0.0))},
+        "1": {"oneQubitFidelity": listed(("", together, 0.99), ("", alone, 0.995))},
+    }
+    pair = {"twoQubitGateFidelity": listed(("CZ", alone, 0.0), ("XY", alone, 0.97))}
+    standard = {"oneQubitProperties": qubits, "twoQubitProperties": {"0-1": pair}}
+    device = load_device({"paradigm": {"qubitCount": 2}, "standardized": standard})
+    assert [q.gate_error for q in device.qubits.values()] == pytest.approx([0.001, 0.01])
+    assert not device.qubits[0].suspect and device.couplers[0, 1].error == pytest.approx(0.03)

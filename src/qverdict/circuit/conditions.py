@@ -6,48 +6,59 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from qiskit.circuit import ClassicalRegister, Clbit
-from qiskit.circuit.classical import expr
+from qiskit.circuit.classical import expr, types
 
+from qverdict.arrays import Array
 from qverdict.circuit.program import Condition
 from qverdict.errors import InputError
 
 MAX_EXPRESSION_BITS = 16
 
-_BINARY: dict[str, Callable[[int, int], Any]] = {
+# Some classical bits, and a value for each number that they can spell.
+Table = tuple[tuple[int, ...], Array]
+_BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "BIT_AND": operator.and_,
     "BIT_OR": operator.or_,
     "BIT_XOR": operator.xor,
-    "LOGIC_AND": lambda left, right: bool(left and right),
-    "LOGIC_OR": lambda left, right: bool(left or right),
+    "LOGIC_AND": operator.and_,
+    "LOGIC_OR": operator.or_,
     "EQUAL": operator.eq,
     "NOT_EQUAL": operator.ne,
     "LESS": operator.lt,
     "LESS_EQUAL": operator.le,
     "GREATER": operator.gt,
     "GREATER_EQUAL": operator.ge,
-    "SHIFT_LEFT": lambda left, right: left << min(right, 64),
+    "SHIFT_LEFT": lambda left, right: left << np.minimum(right, 64),
     "SHIFT_RIGHT": operator.rshift,
     "ADD": operator.add,
     "SUB": operator.sub,
     "MUL": operator.mul,
+    "DIV": operator.floordiv,
 }
 
 
-def read_condition(condition: Any, clbit_of: Mapping[Any, int]) -> Condition:
-    """The condition of an `if` or `while`."""
+def read_condition(
+    condition: Any, clbit_of: Mapping[Any, int], held: Mapping[Any, Table]
+) -> Condition:
+    """The condition of an `if` or `while`. `held` has the value of each classical variable."""
     if isinstance(condition, tuple):
         target, value = condition
         return Condition(tuple(clbit_of[bit] for bit in _bits(target)), frozenset({int(value)}))
-    clbits, table = _tabulate(condition, clbit_of)
-    return Condition(clbits, frozenset(index for index, value in enumerate(table) if value))
+    clbits, table = tabulate(condition, clbit_of, held)
+    return Condition(clbits, frozenset(np.flatnonzero(table).tolist()))
 
 
 def read_switch(
-    target: Any, cases: Sequence[Sequence[Any]], default: object, clbit_of: Mapping[Any, int]
+    target: Any,
+    cases: Sequence[Sequence[Any]],
+    default: object,
+    clbit_of: Mapping[Any, int],
+    held: Mapping[Any, Table],
 ) -> list[Condition]:
     """One condition for each case of a `switch`."""
-    clbits, table = _tabulate(expr.lift(target), clbit_of)
+    clbits, table = tabulate(expr.lift(target), clbit_of, held)
     named = {value for case in cases for value in case if value is not default}
     return [
         Condition(
@@ -62,41 +73,67 @@ def read_switch(
     ]
 
 
-def _bits(target: Any) -> list[Clbit]:
-    if isinstance(target, Clbit):
-        return [target]
-    if isinstance(target, ClassicalRegister):
-        return list(target)
-    raise InputError("conditions on classical variables are not supported: test measured bits")
+def parity_bits(condition: Any) -> list[Clbit] | None:
+    """The bits of a condition that is their parity, or `None` for any other."""
+    bits, waiting = [], [condition]
+    while waiting:
+        match waiting.pop():
+            case expr.Binary(op=expr.Binary.Op.BIT_XOR) as node:
+                waiting += node.left, node.right
+            case expr.Var(var=Clbit() as bit):
+                bits.append(bit)
+            case _:
+                return None
+    return bits
 
 
-def _tabulate(node: Any, clbit_of: Mapping[Any, int]) -> tuple[tuple[int, ...], list[int]]:
-    bits = list(dict.fromkeys(bit for var in expr.iter_vars(node) for bit in _bits(var.var)))
-    if len(bits) > MAX_EXPRESSION_BITS:
+def _bits(target: Clbit | ClassicalRegister) -> list[Clbit]:
+    return [target] if isinstance(target, Clbit) else list(target)
+
+
+def tabulate(node: Any, clbit_of: Mapping[Any, int], held: Mapping[Any, Table]) -> Table:
+    """The value of an expression for each value of the measured bits that it depends on."""
+    sources = {}
+    for var in expr.iter_vars(node):
+        if var.standalone and var not in held:
+            raise InputError(
+                f"the variable {var.name!r} is read with no value, or after the bits that it was "
+                "set from were measured again. Test the measured bits themselves"
+            )
+        sources[var] = held[var][0] if var.standalone else [clbit_of[b] for b in _bits(var.var)]
+    clbits = tuple(dict.fromkeys(bit for bits in sources.values() for bit in bits))
+    if len(clbits) > MAX_EXPRESSION_BITS:
         raise InputError(
-            f"a condition reads {len(bits)} bits; at most {MAX_EXPRESSION_BITS} are supported"
+            f"a condition reads {len(clbits)} bits; at most {MAX_EXPRESSION_BITS} are supported"
         )
-    table = [
-        _evaluate(node, {bit: index >> place & 1 for place, bit in enumerate(bits)})
-        for index in range(2 ** len(bits))
-    ]
-    return tuple(clbit_of[bit] for bit in bits), table
+    rows, values = np.arange(2 ** len(clbits)), {}
+    for var, bits in sources.items():
+        places = enumerate(map(clbits.index, bits))
+        number = sum(((rows >> column & 1) << place for place, column in places), 0 * rows)
+        values[var] = held[var][1][number] if var.standalone else number.astype(object)
+    try:
+        return clbits, np.broadcast_to(_evaluate(node, values), rows.shape)
+    except ZeroDivisionError as error:
+        raise InputError("a condition divides by a value that can be 0") from error
 
 
-def _evaluate(node: Any, values: Mapping[Any, int]) -> int:
-    mask = (1 << getattr(node.type, "width", 1)) - 1
+def _evaluate(node: Any, values: Mapping[Any, Array]) -> Any:
+    """Arrays of Python's numbers, which do not overflow."""
+    real = node.type.kind is types.Float
     if isinstance(node, expr.Var):
-        return sum(values[bit] << place for place, bit in enumerate(_bits(node.var)))
-    if isinstance(node, expr.Value):
-        return int(node.value)
-    if isinstance(node, expr.Cast):
+        return values[node]
+    if isinstance(node, expr.Value) and isinstance(node.value, int | float):
+        value = np.array([node.value], dtype=object)
+    elif isinstance(node, expr.Cast):
         value = _evaluate(node.operand, values)
-        return value & mask if hasattr(node.type, "width") else int(bool(value))
-    if isinstance(node, expr.Index):
-        return _evaluate(node.target, values) >> _evaluate(node.index, values) & 1
-    if isinstance(node, expr.Unary):
-        return ~_evaluate(node.operand, values) & mask
-    if isinstance(node, expr.Binary) and node.op.name in _BINARY:
-        left, right = _evaluate(node.left, values), _evaluate(node.right, values)
-        return int(_BINARY[node.op.name](left, right)) & mask
-    raise InputError(f"this classical expression is not supported in a condition: {node}")
+        value = value != 0 if node.type.kind is types.Bool else value
+    elif isinstance(node, expr.Index):
+        value = _evaluate(node.target, values) >> _evaluate(node.index, values)
+    elif isinstance(node, expr.Unary):
+        value = (operator.neg if real else operator.invert)(_evaluate(node.operand, values))
+    elif isinstance(node, expr.Binary) and node.op.name in _BINARY:
+        apply = operator.truediv if real and node.op.name == "DIV" else _BINARY[node.op.name]
+        value = apply(_evaluate(node.left, values), _evaluate(node.right, values))
+    else:
+        raise InputError(f"this classical expression is not supported in a condition: {node}")
+    return value if real else np.frompyfunc(int, 1, 1)(value) % 2 ** getattr(node.type, "width", 1)

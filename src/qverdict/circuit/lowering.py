@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CASE_DEFAULT, ControlFlowOp, Gate
+from qiskit.circuit.library import XGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Operator
 
 from qverdict.arrays import Complexes
-from qverdict.circuit.conditions import read_condition, read_switch
+from qverdict.circuit.conditions import (
+    MAX_EXPRESSION_BITS,
+    Table,
+    parity_bits,
+    read_condition,
+    read_switch,
+    tabulate,
+)
 from qverdict.circuit.program import Condition, Op, Program
 from qverdict.errors import InputError
 from qverdict.tensors import embed
@@ -24,6 +33,13 @@ MAX_NESTING = 64
 WHILE_PASSES = 32
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
+# IBM's variants of measure and reset, by their class or, once saved, by the names that IBM gives.
+_IBM_CLASSES = {
+    "MidCircuitMeasure": "measure",
+    "MidCircuitReset": "reset",
+    "MeasureReset": "measure_reset",
+}
+IBM_NAMES = re.compile(r"(measure_reset|measure|reset|xslow)(?:_[0-9]+)?")
 _Conditions = tuple[Condition, ...]
 
 
@@ -70,6 +86,7 @@ class _Walker:
         self.ops: list[Op] = []
         self._next_clbit = num_clbits
         self._steps = 0
+        self._held: dict[Any, Table] = {}
         self._matrices: dict[tuple[Any, ...], Complexes] = {}
 
     def walk(
@@ -97,10 +114,10 @@ class _Walker:
                     if matrix is None:
                         matrix = self._matrices[name, params] = item.matrix
                     self.ops.append(Op(name, on, at, matrix, params, None, conditions))
-            elif name.startswith("measure") and len(item.clbits) == len(on) == 1:
-                self.ops.append(
-                    Op("measure", on, at, None, (), clbit_of[item.clbits[0]], conditions)
-                )
+            elif name == "measure":
+                self._measure(on, clbit_of[item.clbits[0]], at, conditions)
+            elif name == "store":
+                self._store(item.operation, clbit_of, conditions)
             elif name in ("reset", "barrier"):
                 self.ops.append(Op(name, on, at, conditions=conditions if name == "reset" else ()))
             elif name == "delay":
@@ -113,6 +130,16 @@ class _Walker:
                     )
                 else:
                     self._composite(item.operation, on, bits, at, conditions, depth + 1)
+
+    def _measure(self, on: tuple[int, ...], clbit: int, at: int, conditions: _Conditions) -> None:
+        self.ops.append(Op("measure", on, at, None, (), clbit, conditions))
+        if self._held:
+            self._held = {var: table for var, table in self._held.items() if clbit not in table[0]}
+
+    def _store(self, operation: Any, clbit_of: dict[Any, int], conditions: _Conditions) -> None:
+        if conditions or not getattr(operation.lvalue, "standalone", False):
+            raise InputError("store is supported only into a variable, outside conditional blocks")
+        self._held[operation.lvalue] = tabulate(operation.rvalue, clbit_of, self._held)
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
@@ -133,6 +160,14 @@ class _Walker:
     ) -> None:
         if operation.name == "unitary" and len(on) <= 3:
             self.ops.append(Op("unitary", on, at, operation.to_matrix(), conditions=conditions))
+            return
+        if kind := _ibm_kind(operation):
+            if kind.startswith("measure"):
+                self._measure(on, bits[0], at, conditions)
+            if kind.endswith("reset"):
+                self.ops.append(Op("reset", on, at, conditions=conditions))
+            if kind == "xslow":
+                self.ops.append(Op("x", on, at, XGate().to_matrix(), conditions=conditions))
             return
         start = len(self.ops)
         self.walk(_definition(operation), on, bits, at, conditions, depth)
@@ -164,10 +199,16 @@ class _Walker:
                 self.walk(bound, on, bits, at, conditions, depth)
         elif operation.name == "switch_case":
             cases = list(operation.cases_specifier())
-            tests = read_switch(operation.target, [c for c, _ in cases], CASE_DEFAULT, clbit_of)
+            tests = read_switch(
+                operation.target, [c for c, _ in cases], CASE_DEFAULT, clbit_of, self._held
+            )
             self._branches(tests, [body for _, body in cases], on, bits, at, conditions, depth)
+        elif tested := _wide_parity(operation):
+            for bit in tested:
+                test = read_condition((bit, True), clbit_of, {})
+                self._branches([test], operation.blocks, on, bits, at, conditions, depth)
         else:
-            test = read_condition(operation.condition, clbit_of)
+            test = read_condition(operation.condition, clbit_of, self._held)
             tests = [test, test._replace(negated=not test.negated)][: len(operation.blocks)]
             for _ in range(WHILE_PASSES if operation.name == "while_loop" else 1):
                 self._branches(tests, operation.blocks, on, bits, at, conditions, depth)
@@ -198,6 +239,22 @@ class _Walker:
             self.ops.append(
                 op._replace(conditions=tuple(latched.get(id(c), c) for c in op.conditions))
             )
+
+
+def _ibm_kind(operation: Any) -> str | None:
+    found = IBM_NAMES.fullmatch(operation.name)
+    kind = _IBM_CLASSES.get(type(operation).__name__) or (found[1] if found else None)
+    if kind is None or getattr(operation, "definition", None) is not None:
+        return None
+    return kind if (operation.num_qubits, operation.num_clbits) == (1, "measure" in kind) else None
+
+
+def _wide_parity(operation: Any) -> list[Any]:
+    """The bits, if too many for one test, whose parity turns on Paulis: each can do so in turn."""
+    bits = parity_bits(operation.condition) or []
+    plain = operation.name == "if_else" and len(operation.blocks) == 1
+    paulis = plain and operation.blocks[0].count_ops().keys() <= {"x", "y", "z"}
+    return bits if paulis and len(bits) > MAX_EXPRESSION_BITS else []
 
 
 def _angles(params: Sequence[Any]) -> tuple[float, ...]:

@@ -51,8 +51,7 @@ def from_capabilities(document: Mapping[str, Any], name: str) -> Device:
 
 def _qubit(entry: Mapping[str, Any]) -> Readings:
     readings: Readings = {key.lower(): _seconds(entry[key]) for key in ("T1", "T2") if key in entry}
-    # Gates run side by side, so the simultaneous benchmark is read last and kept.
-    for item in sorted(entry.get("oneQubitFidelity") or (), key=lambda i: "SIMULT" in _kind(i)):
+    for item in sorted(entry.get("oneQubitFidelity") or (), key=_preference):
         if (kind := _kind(item)) in _READOUT_ERRORS:
             readings[_READOUT_ERRORS[kind]] = item["fidelity"]
         elif kind == "READOUT":
@@ -63,9 +62,11 @@ def _qubit(entry: Mapping[str, Any]) -> Readings:
 
 
 def _coupler(entry: Mapping[str, Any]) -> Readings:
-    gates = {item["gateName"].lower(): item["fidelity"] for item in entry["twoQubitGateFidelity"]}
+    items = sorted(entry["twoQubitGateFidelity"], key=_preference)
+    gates = {item["gateName"].lower(): item["fidelity"] for item in items}
     # A two-qubit Clifford is several gates, so it says nothing direct about one.
     ranked = [*(g for g in ENTANGLERS if g in gates), *(g for g in gates if "clifford" not in g)]
+    ranked.sort(key=lambda gate: not gates[gate])
     return {"error": 1 - number(gates[ranked[0]]) if ranked else None}
 
 
@@ -97,6 +98,11 @@ def _device_wide(
         field: readings.pop(field) for field in ("error", "time") if field in readings
     }
     return readings, pair
+
+
+def _preference(item: Mapping[str, Any]) -> tuple[bool, bool]:
+    """The best is read last: gates run side by side, and Rigetti has 0 for what it did not run."""
+    return bool(item["fidelity"]), "SIMULT" in _kind(item)
 
 
 def _kind(item: Mapping[str, Any]) -> str:

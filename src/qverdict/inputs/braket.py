@@ -43,7 +43,7 @@ def read_task(document: Mapping[str, Any], name: str) -> Run:
         text = facts.get("compiledProgram") if isinstance(facts, Mapping) else None
         if text and text != action["source"]:
             with suppress(InputError):  # Some makers report Quil, or a dialect of their own.
-                compiled = require_bound(parse_qasm(text, inputs))
+                compiled = require_bound(parse_qasm(text, inputs, braket=True))
                 if compiled.layout is not None and _same_bits(circuit, compiled, measured):
                     circuit = compiled
                     notes = ("The circuit is the task's compiled program, on physical qubits.",)
@@ -65,7 +65,7 @@ def braket_circuit(
             [int(declared[1]), *(int(k) + 1 for k in re.findall(r"\bq\[([0-9]+)\]", source))]
         )
         source = source.replace(declared[0], f"qubit[{width}] q;")
-    circuit = require_bound(parse_qasm(source, inputs))
+    circuit = require_bound(parse_qasm(source, inputs, braket=True))
     if measured is not None and not circuit.cregs and not re.search(r"\bmeasure\b", source):
         if not all(0 <= qubit < circuit.num_qubits for qubit in measured):
             raise InputError("measuredQubits names a qubit that the program does not have")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from qiskit.circuit import CircuitInstruction, ClassicalRegister, Clbit, QuantumCircuit
@@ -44,7 +45,7 @@ def enclose(
     """
     inside = [item for body in bodies for item in body]
     qubits = list(dict.fromkeys(qubit for item in inside for qubit in item.qubits))
-    clbits = dict.fromkeys([*_bits_of(tested), *(bit for item in inside for bit in item.clbits)])
+    clbits = dict.fromkeys([*bits_of(tested), *(bit for item in inside for bit in item.clbits)])
     # A nested condition on a register needs that register in the block.
     registers = dict.fromkeys(owners[bit] for bit in clbits if bit in owners)
     whole = [r for r in registers if len(r) <= len(clbits) and all(bit in clbits for bit in r)]
@@ -60,9 +61,10 @@ def filled(circuit: QuantumCircuit, instructions: Iterable[CircuitInstruction]) 
     return circuit
 
 
-def _bits_of(tested: Any) -> list[Clbit]:
+def bits_of(tested: Any, most: int | None = None) -> list[Clbit]:
+    """The bits that a condition reads, with repeats, or enough of them to be over `most`."""
     if tested is None:
         return []
     node = expr.lift(tested[0] if isinstance(tested, tuple) else tested)
-    held = [variable.var for variable in expr.iter_vars(node)]
+    held = [variable.var for variable in islice(expr.iter_vars(node), most and most + 1)]
     return [bit for each in held for bit in ([each] if isinstance(each, Clbit) else each)]

@@ -9,6 +9,7 @@ from functools import partial
 from math import isfinite
 from typing import Any
 
+import numpy as np
 from qiskit.circuit import (
     CASE_DEFAULT,
     Barrier,
@@ -25,30 +26,46 @@ from qiskit.circuit import (
     SwitchCaseOp,
     WhileLoopOp,
 )
-from qiskit.circuit.library import RGate
+from qiskit.circuit.library import RGate, UnitaryGate
 from qiskit.exceptions import QiskitError
 
-from qverdict.circuit.lowering import MAX_OPERATIONS
+from qverdict.circuit.lowering import IBM_NAMES, MAX_OPERATIONS
 from qverdict.circuit.source import note_lines
 from qverdict.errors import InputError
 from qverdict.files import brief
 from qverdict.inputs.qasm.blocks import Instructions, as_condition, enclose, filled
 from qverdict.inputs.qasm.declarations import DECLARING, Scope
 from qverdict.inputs.qasm.expressions import Duration, as_list, inclusive
-from qverdict.inputs.qasm.gates import Call, Gates, angle, check_call, split_call
-from qverdict.inputs.qasm.syntax import Statement, bracket_end, read_statements, without_comments
+from qverdict.inputs.qasm.gates import Call, Gates, angle, check_call, has_new_u, split_call
+from qverdict.inputs.qasm.syntax import (
+    BRAKET_UNITARY,
+    Statement,
+    bracket_end,
+    read_statements,
+    without_comments,
+)
 
 _INCLUDES = ("qelib1.inc", "stdgates.inc", "hqslib1.inc", "hqslib1_dev.inc", "braket_gates.inc")
 _HEADER = re.compile(r"\s*+OPENQASM\s++([0-9]+)(\.[0-9]+)?\s*+;")
-_MEASURE = re.compile(r"(?:([^=]++)=\s*+)?measure(?:_[0-9]+)?\b(.*)", re.DOTALL)
-_FOR = re.compile(r"(\w++)\s++in\b(.*)", re.DOTALL)
+_MEASURE = re.compile(r"(?:([^=]++)=\s*+)?measure(_reset)?(?:_[0-9]+)?\b(.*)", re.DOTALL)
+_FOR = re.compile(
+    r"(?:(int|uint|float|angle|bool|bit)\b\s*+(?:\[([^]]*+)\]\s*+)?)?(\w++)\s++in\b(.*)", re.DOTALL
+)
+_ASSIGNMENT = re.compile(r"(\w++)\s*+([-+*/&|^]|<<|>>|)=(.*)", re.DOTALL)
+# How Braket's SDK starts a program, and words that only it uses.
+_BRAKET = re.compile(
+    r"3\.0;\s+(input float \w+;\s+)*+bit\[[0-9]+\] b;\s+qubit|#pragma braket|braket_gates"
+)
 # Quantinuum's instructions to move ions or wait, which leave the state alone.
 _TRANSPORT = re.compile(r"(order|group)[0-9]+|sleep")
 _UNSUPPORTED = ("break", "continue", "end", "return", "extern", "array", "complex", "defcalgrammar")
 
 
 def parse_qasm(
-    text: str, inputs: Mapping[str, float] | None = None, file: str | None = None
+    text: str,
+    inputs: Mapping[str, float] | None = None,
+    file: str | None = None,
+    braket: bool = False,
 ) -> QuantumCircuit:
     """The circuit of a program.
 
@@ -56,6 +73,7 @@ def parse_qasm(
         text: OpenQASM 2 or 3. No included file is opened: the known ones are built in.
         inputs: Values of `input` variables. Those without one become parameters.
         file: The name to give with each instruction's line. Left out, lines are not kept.
+        braket: The program is known to be for Amazon Braket.
 
     Raises:
         InputError: The program is invalid, unsupported or too large. The message has the line.
@@ -69,7 +87,9 @@ def parse_qasm(
         raise InputError(f"OpenQASM {version} is not supported, only 2 and 3")
     statements = read_statements(code)[header is not None :]
     scope = Scope(code, version, inputs or {})
-    builder = _Builder(scope, Gates(version, "ctrl" in code), "braket verbatim" in text)
+    braket, controls = braket or _BRAKET.search(text) is not None, "ctrl" in code
+    new_u = has_new_u(statements) if controls and "U" in code and not braket else False
+    builder = _Builder(scope, Gates(version, controls, new_u), "braket verbatim" in text, braket)
     try:
         instructions = builder.block(statements)
     except InputError as error:
@@ -83,12 +103,13 @@ def parse_qasm(
 
 
 class _Builder:
-    def __init__(self, scope: Scope, gates: Gates, verbatim: bool) -> None:
+    def __init__(self, scope: Scope, gates: Gates, verbatim: bool, braket: bool) -> None:
         self.line = 1
         self.last_block: tuple[Instructions, list[int]] = [], []  # With the line of each.
         self._scope = scope
         self._gates = gates
         self._verbatim = verbatim
+        self._braket = braket
         self._spent = 0
         self._depth = 0
         self._passes = 1
@@ -123,7 +144,7 @@ class _Builder:
             else:
                 before = self._spent
                 instructions += (made := self._simple(statement.text))
-                if made:
+                if made and not made[0].clbits:
                     self._statements[statement.text] = made, self._spent - before
                 else:
                     self._spend(1)
@@ -162,7 +183,11 @@ class _Builder:
             self._forget()
             return self._simple(measurement) if measurement else []
         if "measure" in text and (found := _MEASURE.fullmatch(text)):
-            return self._measure(found[1], found[2])
+            return self._measure(found[1], found[3], reset=bool(found[2]))
+        found = _ASSIGNMENT.fullmatch(text) if "=" in text and not self._depth else None
+        if found and self._scope.assign(*found.groups()):
+            self._forget()
+            return []
         if "=" in call.operands or name in _UNSUPPORTED:
             raise InputError(f"{brief(text)} is not supported: it is classical computation")
         if name not in self._gates.defined and (special := self._special(call)) is not None:
@@ -190,7 +215,7 @@ class _Builder:
         with suppress(ValueError):
             if isfinite(sum(plain := [float(part) for part in text.split(",")])):
                 return plain
-        return [angle(value) for value in self._scope.values(text)]
+        return [angle(value) for value in self._scope.angles(text)]
 
     def _places(self, text: str) -> list[tuple[Qubit, ...]]:
         """The qubits of each application of a gate: a register stands for each of its qubits."""
@@ -219,7 +244,7 @@ class _Builder:
         listed = (bit for value in self._scope.values(text) for bit in self._bits(value, Qubit))
         return list(dict.fromkeys(listed))
 
-    def _measure(self, target: str | None, source: str) -> Instructions:
+    def _measure(self, target: str | None, source: str, reset: bool) -> Instructions:
         if target is None:
             source, _, target = source.partition("->")
         qubits = self._bits(self._scope.value(source), Qubit)
@@ -230,8 +255,11 @@ class _Builder:
         if len(qubits) != len(clbits):
             raise InputError(f"{len(qubits)} qubit(s) are measured into {len(clbits)} bit(s)")
         self._spend(len(qubits))
-        pairs = zip(qubits, clbits, strict=True)
-        return [CircuitInstruction(Measure(), (qubit,), (clbit,)) for qubit, clbit in pairs]
+        made = []
+        for qubit, clbit in zip(qubits, clbits, strict=True):
+            self._scope.overwrite(clbit, self._depth > 0)
+            made.append(CircuitInstruction(Measure(), (qubit,), (clbit,)))
+        return made + [CircuitInstruction(Reset(), (qubit,)) for qubit in qubits if reset]
 
     def _special(self, call: Call) -> Instructions | None:
         """The instructions of a statement that looks like a gate's but is not."""
@@ -241,13 +269,20 @@ class _Builder:
         if name == "barrier" or _TRANSPORT.fullmatch(name):
             qubits = self._qubits(operands)
             return [CircuitInstruction(Barrier(len(qubits)), qubits)]
-        if name == "reset" and operands:
+        if name == BRAKET_UNITARY:
+            qubits = self._qubits(operands)[::-1]
+            entries = [complex(entry) for entry in arguments.replace("im", "j").split(",")]
+            return [
+                CircuitInstruction(UnitaryGate(np.reshape(entries, (2 ** len(qubits), -1))), qubits)
+            ]
+        if name.startswith("reset") and IBM_NAMES.fullmatch(name) and operands:
             return [CircuitInstruction(Reset(), (qubit,)) for qubit in self._qubits(operands)]
         if name == "delay" and operands.startswith("["):
             end = bracket_end(operands, 0)
             if not isinstance(time := self._scope.value(operands[1 : end - 1]), Duration):
                 raise InputError("a delay needs a duration, such as 100ns or 32dt")
-            delay = Delay(round(time.value) if time.unit == "dt" else angle(time.value), time.unit)
+            unit = time.unit.replace("stretch", "ns")
+            delay = Delay(round(time.value) if unit == "dt" else angle(time.value), unit)
             return [CircuitInstruction(delay, (qubit,)) for qubit in self._qubits(operands[end:])]
         if name == "include" and operands.strip("\"'") not in _INCLUDES:
             raise InputError(
@@ -300,8 +335,8 @@ class _Builder:
         return [item]
 
     def _loop(self, statement: Statement) -> tuple[Any, list[Instructions]]:
-        found = _FOR.search(statement.text[:10_000])
-        values: Any = self._scope.value(found[2]) if found else None
+        found = _FOR.match(statement.text[:10_000])
+        values: Any = self._scope.value(found[4]) if found else None
         if found is None or type(values) not in (slice, tuple):
             raise InputError("a for loop needs a range such as [0:3], or a set such as {1, 2}")
         values = inclusive(values) if isinstance(values, slice) else values
@@ -309,17 +344,24 @@ class _Builder:
         self._spend(passes * self._passes if passes * self._passes > MAX_OPERATIONS else passes)
         if not values:
             return BoxOp, [[]]
-        variable, before = found[1], self._spent
+        variable, before = found[3], self._spent
+        typed = partial(self._scope.typed, found[1] or "", found[2])
+        if (
+            not self._braket
+        ):  # Qiskit's loop variable is a real number, and the language's is whole.
+            self._scope.loops[variable] = "real /" if variable.startswith("_loop_i_") else "exact /"
         self._passes *= passes
-        body = self._inner(statement.body, {variable: values[0]})
+        body = self._inner(statement.body, {variable: typed(values[0])})
         self._passes //= passes
         self._spend(again := (self._spent - before) * (len(values) - 1))
         if not _mentions(statement.body, re.compile(rf"\b{variable}\b")):
+            self._scope.loops.pop(variable, None)
             return partial(ForLoopOp, range(len(values)), None), [body]
         # The variable may pick qubits, which Qiskit's loops cannot, so the passes are written out.
         self._spent -= again
         for value in values[1:]:
-            body += self._inner(statement.body, {variable: value})
+            body += self._inner(statement.body, {variable: typed(value)})
+        self._scope.loops.pop(variable, None)
         return BoxOp, [body]
 
     def _switch(self, target: Any, cases: list[Statement]) -> tuple[Any, list[Instructions]]:

@@ -14,17 +14,29 @@ from qiskit.circuit import (
     QuantumRegister,
     Qubit,
 )
+from qiskit.circuit.classical import expr, types
 from qiskit.transpiler import Layout, TranspileLayout
 
 from qverdict.devices.calibration import MAX_QUBITS
 from qverdict.errors import InputError
 from qverdict.files import brief
-from qverdict.inputs.qasm.expressions import CONSTANTS, Duration, evaluate, parse, size
+from qverdict.inputs.qasm.blocks import bits_of
+from qverdict.inputs.qasm.expressions import (
+    CONSTANTS,
+    Angle,
+    Duration,
+    cast,
+    evaluate,
+    parse,
+    size,
+    with_division,
+)
 
 MAX_CLBITS = 100_000
 MAX_LISTED_BITS = 4_000_000
+_MAX_READS = 500
 
-_NUMBERS = {"int": int, "uint": int, "bool": bool, "float": float, "angle": float}
+_NUMBERS = {"int": int, "uint": int, "bool": bool, "float": float, "angle": Angle}
 _TYPES = ("qubit", "bit", "qreg", "creg", "duration", "stretch", "let", *_NUMBERS)
 DECLARING = frozenset({"const", "input", "output", *_TYPES})
 _DECLARATION = re.compile(
@@ -47,6 +59,9 @@ class Scope:
         self.names: dict[str, Any] = dict(CONSTANTS)
         self.owners: dict[Clbit, ClassicalRegister] = {}
         self.circuit = QuantumCircuit()
+        self.loops: dict[str, str] = {}  # How each loop variable is divided in an angle.
+        self._types: dict[str, tuple[str, str | None]] = {}
+        self._reads: dict[Clbit, set[str]] = {}
         self._version = version
         self._inputs = inputs
         self._listed = 0
@@ -69,6 +84,13 @@ class Scope:
             _check_width(self._listed, MAX_LISTED_BITS, "bits named through whole registers")
         return values
 
+    def angles(self, text: str) -> list[Any]:
+        """The values of a gate's arguments."""
+        trees = parse(text, self._version)
+        for name, operation in self.loops.items():
+            trees = [with_division(tree, operation, [name]) for tree in trees]
+        return [evaluate(tree, self.names) for tree in trees]
+
     def value(self, text: str) -> Any:
         """The value of one expression."""
         if len(values := self.values(text)) != 1:
@@ -83,7 +105,7 @@ class Scope:
         if name in self.names and self.names[name] is not CONSTANTS.get(name, ...):
             raise InputError(f"{brief(name)} is declared twice")
         if kind not in ("qubit", "qreg", "bit", "creg"):
-            self.names[name] = self._constant(role, kind, name, initial)
+            self.names[name] = self._initial(role, kind, length, name, initial)
             return None
         if nested or role in ("const", "input"):
             raise InputError("bits and qubits must be declared plainly, outside any block")
@@ -94,19 +116,51 @@ class Scope:
             raise InputError("classical bits can only start at 0")
         return None
 
-    def _constant(self, role: str | None, kind: str, name: str, initial: str | None) -> Any:
+    def _initial(
+        self, role: str | None, kind: str, length: str | None, name: str, initial: str | None
+    ) -> Any:
         if role == "input":
-            return float(self._inputs[name]) if name in self._inputs else Parameter(name)
+            if name not in self._inputs:
+                return Parameter(name)
+            return self.typed(kind, length, self._inputs[name])
         if kind == "stretch":
-            return Duration(0.0, "ns")
-        value = self.value(initial) if initial else None
-        if kind not in _NUMBERS or value is None:
+            return Duration(0.0, "stretch")
+        if kind in _NUMBERS and role != "const":
+            self._types[name] = kind, length
+        return self._held(name, self.typed(kind, length, self.value(initial))) if initial else None
+
+    def typed(self, kind: str, length: str | None, value: Any) -> Any:
+        """A value as a variable of this type holds it."""
+        if kind not in _NUMBERS or hasattr(value, "parameters"):
             return value
+        if length and kind != "bool":
+            return cast(kind, self.value(length), value)
         if isinstance(value, int | float):
             return _NUMBERS[kind](value)
-        if not hasattr(value, "parameters"):
-            raise InputError("variables that hold measured values are not supported")
+        return expr.cast(value, types.Bool()) if kind == "bool" else expr.lift(value)
+
+    def assign(self, name: str, operation: str, text: str) -> bool:
+        """Give a variable the expression that it now stands for, if the name is of a variable."""
+        if name in self._types:
+            value = self.value(f"{name} {operation} ({text})" if operation else text)
+            self.names[name] = self._held(name, self.typed(*self._types[name], value))
+        return name in self._types
+
+    def _held(self, name: str, value: Any) -> Any:
+        if isinstance(value, expr.Expr):
+            if len(bits := bits_of(value, _MAX_READS)) > _MAX_READS:
+                raise InputError(f"a variable is over the limit of {_MAX_READS} readings of bits")
+            for bit in bits:
+                self._reads.setdefault(bit, set()).add(name)
         return value
+
+    def overwrite(self, bit: Clbit, nested: bool) -> None:
+        """Void the variables that were set from a bit, which is being measured again."""
+        for name in self._reads.pop(bit, ()):
+            if isinstance(self.names.get(name), expr.Expr):
+                if nested:
+                    raise InputError(f"{brief(name)} was set from a bit that this block measures")
+                self.names[name] = None
 
     def _bits(self, quantum: bool, name: str, length: str | None) -> Any:
         width = 1 if length is None else self.value(length)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from qiskit.circuit import ClassicalRegister, Clbit, ParameterExpression, QuantumRegister
 from qiskit.circuit.classical import expr, types
 
+from qverdict.devices.calibration import SECONDS
 from qverdict.errors import InputError
 from qverdict.files import brief
 
@@ -51,10 +52,12 @@ _OPERATORS: dict[str, tuple[Callable[..., Any], Callable[..., Any] | None]] = {
     ">=": (operator.ge, expr.greater_equal),
     "<<": (lambda a, b: a << min(b, _MAX_INTEGER_BITS), expr.shift_left),
     ">>": (operator.rshift, expr.shift_right),
-    "+": (operator.add, None),
-    "-": (operator.sub, None),
-    "*": (operator.mul, None),
-    "/": (lambda a, b: _divide(a, b), None),
+    "+": (operator.add, expr.add),
+    "-": (operator.sub, expr.sub),
+    "*": (operator.mul, expr.mul),
+    "/": (lambda a, b: _divide(a, b), expr.div),
+    "real /": (operator.truediv, None),
+    "exact /": (lambda a, b: _divide(a, b, exact=True), None),
     "%": (operator.mod, None),
     "**": (lambda a, b: _power(a, b), None),
     "unary -": (operator.neg, None),
@@ -73,10 +76,40 @@ _ARRAYS = (QuantumRegister, ClassicalRegister, list)
 
 
 class Duration(NamedTuple):
-    """A length of time."""
+    """A length of time. One that depends on a stretch has the unit `stretch`."""
 
     value: float
     unit: str
+
+
+class Angle(float):
+    """A value of the `angle` type: a whole number of steps of one turn, which wraps around."""
+
+    bits: int
+
+    def __new__(cls, value: float, bits: int = 52) -> Angle:
+        steps = 2 ** min(bits, 52)
+        self = super().__new__(cls, round(value / math.tau * steps) % steps / steps * math.tau)
+        self.bits = bits
+        return self
+
+    def __getnewargs__(self) -> tuple[float, int]:  # type: ignore[override]
+        return float(self), self.bits
+
+
+def with_division(tree: Tree, operation: str, loops: Container[str] | None = None) -> Tree:
+    """A tree with `operation` for each `/`, or for each that has one of these names in it."""
+    if tree[0] in ("literal", "name", "cast") or tree[:2] in (("call", "int"), ("call", "floor")):
+        return tree
+    parts = [with_division(p, operation, loops) if type(p) is tuple else p for p in tree[1:]]
+    chosen = tree[0] == "/" and (loops is None or _names_any(tree, loops))
+    return operation if chosen else tree[0], *parts
+
+
+def _names_any(tree: Tree, names: Container[str]) -> bool:
+    if tree[0] == "name":
+        return tree[1] in names
+    return any(_names_any(part, names) for part in tree[1:] if type(part) is tuple)
 
 
 def parse(text: str, version: int) -> list[Tree]:
@@ -144,7 +177,7 @@ class _Parser:
             raise self._fail()
         else:
             tree = token
-            if token[1] in ("int", "uint", "float") and self._accept("["):
+            if token[1] in ("int", "uint", "float", "angle") and self._accept("["):
                 width = self._subscript()
                 if self._accept("("):
                     return "cast", token[1], width, *self.items(")")
@@ -188,7 +221,7 @@ def evaluate(tree: Tree, names: Mapping[str, Any]) -> Any:
             raise InputError("a register cannot be joined to itself")
         return joined
     if kind == "cast":
-        return _cast(tree[1], *values)
+        return cast(tree[1], *values)
     return _call(tree[1], values) if kind == "call" else _operate(kind, values)
 
 
@@ -208,6 +241,8 @@ def inclusive(span: slice) -> range:
 
 
 def _indexed(array: Any, index: Any) -> Any:
+    if isinstance(array, expr.Expr):
+        return expr.index(array, index)
     if not isinstance(array, _ARRAYS):
         raise InputError("only registers can be indexed")
 
@@ -225,10 +260,14 @@ def _indexed(array: Any, index: Any) -> Any:
     return [array[place(k)] for k in index] if type(index) is tuple else array[place(index)]
 
 
-def _cast(kind: str, width: int, value: Any) -> Any:
-    if isinstance(value, _RUN_TIME) and kind != "float":
-        return expr.cast(value, types.Uint(width))
-    return _call(kind, [value])
+def cast(kind: str, width: int, value: Any) -> Any:
+    if isinstance(value, _RUN_TIME) and kind != "angle":
+        return expr.cast(value, types.Float() if kind == "float" else types.Uint(width))
+    if kind == "angle":
+        return Angle(value, width)
+    return (
+        int(value) % 2 ** min(width, _MAX_INTEGER_BITS) if kind == "uint" else _call(kind, [value])
+    )
 
 
 def _call(name: str, values: list[Any]) -> Any:
@@ -249,11 +288,12 @@ def _operate(symbol: str, values: list[Any]) -> Any:
         result = now(*values)
         if type(result) is int and result.bit_length() > _MAX_INTEGER_BITS:
             raise InputError(f"a number has over {_MAX_INTEGER_BITS} bits")
+        if angles := [value for value in values if type(value) is Angle]:
+            return _wrapped(symbol, result, angles, values)
         return result
-    if symbol == "*" and sum(isinstance(value, Duration) for value in values) == 1:
-        time, factor = values if isinstance(values[0], Duration) else values[::-1]
-        return Duration(time.value * float(factor), time.unit)
-    if later is None or not all(isinstance(value, (*_RUN_TIME, int)) for value in values):
+    if any(isinstance(value, Duration) for value in values):
+        return _duration(symbol, values)
+    if later is None or not all(isinstance(value, (*_RUN_TIME, int, float)) for value in values):
         raise InputError(f"the operator '{symbol.split()[-1]}' is not supported on these values")
     # OpenQASM compares a single bit with 0 or 1, where Qiskit wants false or true.
     if any(isinstance(v, _RUN_TIME) and expr.lift(v).type == types.Bool() for v in values):
@@ -261,8 +301,42 @@ def _operate(symbol: str, values: list[Any]) -> Any:
     return later(*values)
 
 
-def _divide(left: Any, right: Any) -> Any:
-    return left // right if type(left) is type(right) is int else left / right
+def _wrapped(symbol: str, result: Any, angles: list[Angle], values: list[Any]) -> Any:
+    """The result of arithmetic on angles. With a float it is a float."""
+    bits = max(angle.bits for angle in angles)
+    if type(result) is not float or any(type(value) is float for value in values):
+        return result
+    if not symbol.endswith("/"):
+        return Angle(result, bits) if symbol[-1] in "+-*" and symbol != "**" else result
+    if len(angles) == 2:
+        return int(result)
+    steps = 2 ** min(bits, 52)
+    return Angle(round(values[0] / math.tau * steps) // values[1] / steps * math.tau, bits)
+
+
+def _duration(symbol: str, values: list[Any]) -> Any:
+    units = {value.unit for value in values if isinstance(value, Duration)}
+    if "stretch" in units:
+        return Duration(0.0, "stretch")
+    if len(units) > 1 and "dt" in units:
+        raise InputError("a duration cannot mix dt with seconds, as only the device relates them")
+    unit = min(units)
+    scales = {each: SECONDS[each] / SECONDS[unit] if each != unit else 1 for each in units}
+    numbers = [v.value * scales[v.unit] if isinstance(v, Duration) else float(v) for v in values]
+    result = _OPERATORS[symbol][0](*numbers)
+    ratio = symbol == "/" and isinstance(values[1], Duration)
+    return result if ratio else Duration(result, unit)
+
+
+def _divide(left: Any, right: Any, exact: bool = False) -> Any:
+    if not type(left) is type(right) is int:
+        return left / right
+    if exact and left % right:
+        raise InputError(
+            f"{left}/{right} is {left // right} as OpenQASM 3 defines it, but some programs mean "
+            f"{left / right:.3g} by it here. Write {left}/{right}.0 for that, or int(...) around it"
+        )
+    return left // right
 
 
 def _power(base: Any, exponent: Any) -> Any:

@@ -5,18 +5,19 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.circuit import Delay, Gate, ParameterExpression, QuantumCircuit
-from qiskit.circuit.library import C4XGate, MCXGate, get_standard_gate_name_mapping
+from qiskit.circuit.library import C4XGate, MCXGate, UnitaryGate, get_standard_gate_name_mapping
 
 from qverdict.circuit.lowering import MAX_NESTING
 from qverdict.errors import InputError
 from qverdict.files import brief
-from qverdict.inputs.qasm.expressions import CONSTANTS, Tree, evaluate, parse
+from qverdict.inputs.qasm.expressions import CONSTANTS, Tree, evaluate, parse, with_division
 from qverdict.inputs.qasm.syntax import Statement, bracket_end, read_statements
 
 _NAME = re.compile(r"\s*([^\W\d]\w*)\s*")
@@ -28,7 +29,7 @@ _QISKIT_NAMES = ("unitary", "clifford", "permutation", "annotated", "global_phas
 _ALIASES = {
     # qelib1.inc and stdgates.inc
     **{"U": "u", "CX": "cx", "phase": "p", "cphase": "cp", "gphase": "global_phase"},
-    **{"rc3x": "rcccx", "c3sqrtx": "c3sx"},
+    **{"rc3x": "rcccx", "c3sqrtx": "c3sx", "xslow": "x"},
     # Braket
     **{"i": "id", "si": "sdg", "ti": "tdg", "v": "sx", "vi": "sxdg", "cv": "csx", "prx": "r"},
     **{"cnot": "cx", "ccnot": "ccx", "phaseshift": "p", "cphaseshift": "cp"},
@@ -46,19 +47,24 @@ gate pswap(t) a, b { swap a, b; cx a, b; p(t) b; cx a, b; }
 gate gpi(f) a { r(pi, f) a; gphase(pi / 2); }
 gate gpi2(f) a { r(pi / 2, f) a; }
 gate ms(f, g, t) a, b { rz(-f) a; rz(-g) b; rxx(t) a, b; rz(f) a; rz(g) b; }
+gate U_of_3_1(t, f, l) a { u(t, f, l) a; gphase(t / 2); }
 gate ZZ a, b { rzz(pi / 2) a, b; }
 gate Rxxyyzz(t, u, v) a, b { rxx(t) a, b; ryy(u) a, b; rzz(v) a, b; }
 """
 
 
 class Kind(NamedTuple):
-    """A gate before its angles are given, with the parts and depth that it opens to."""
+    """A gate before its angles are given, with the parts and depth that it opens to.
+
+    `doubtful` names a gate in it whose global phase producers disagree on.
+    """
 
     make: Callable[..., Any]
     angles: int
     width: int
     parts: int = 1
     depth: int = 0
+    doubtful: str = ""
 
 
 class Call(NamedTuple):
@@ -105,12 +111,15 @@ class Gates:
     Args:
         version: The program's major version.
         exact_phase: The program adds controls to gates, so their global phases matter.
+        new_u: Whether `U` has the phase `exp(i * theta / 2)` that the specification added to the
+            one of Qiskit and Braket, or `None` if the program does not show it.
     """
 
-    def __init__(self, version: int, exact_phase: bool) -> None:
+    def __init__(self, version: int, exact_phase: bool, new_u: bool | None = False) -> None:
         self.defined: dict[str, Kind] = {}
         self._version = version
         self._exact_phase = exact_phase
+        self._new_u = new_u
 
     def resolve(self, call: Call, names: Mapping[str, Any]) -> Kind:
         """The gate of a call, with its modifiers."""
@@ -119,8 +128,14 @@ class Gates:
             lower = call.name.lower()
             hint = f". Did you mean '{lower}'?" if lower in _standard() else ""
             raise InputError(f"the gate {brief(call.name)} is not defined{hint}")
+        if self._exact_phase and call.name not in self.defined:
+            if call.name == "U" and self._new_u:
+                kind = _vendor()["U_of_3_1"]
+            elif call.name in ("u2", "u3") or (call.name == "U" and self._new_u is None):
+                kind = kind._replace(doubtful=call.name)
         for modifier, text in reversed(call.modifiers):
-            (amount,) = [evaluate(tree, names) for tree in parse(text, self._version)] or [1]
+            trees = [with_division(tree, "exact /") for tree in parse(text, self._version)]
+            (amount,) = [evaluate(tree, names) for tree in trees] or [1]
             kind = _modified(kind, modifier, amount)
         return kind
 
@@ -142,7 +157,9 @@ class Gates:
         standard = _standard().get(name)
         taken = name in _QISKIT_NAMES or (standard and name not in _ALIASES)
         label = f"{name}_defined" if taken else name
-        kind = Kind(partial(DefinedGate, label, definition), len(params), len(qubits), parts, depth)
+        doubtful = max((step.kind.doubtful for step in steps if step.kind), default="")
+        make = partial(DefinedGate, label, definition)
+        kind = Kind(make, len(params), len(qubits), parts, depth, doubtful)
         self.defined[name] = standard if standard and self._same(kind, standard) else kind
 
     def _step(
@@ -172,6 +189,21 @@ class Gates:
         ours, theirs = Operator(defined.make(*angles)).data, Operator(known).data
         overlap = np.vdot(theirs, ours) / len(ours)
         return bool(abs((overlap if self._exact_phase else abs(overlap)) - 1) < 1e-10)
+
+
+def has_new_u(statements: list[Statement]) -> bool | None:
+    """Which `U` makes more of a program's own definitions of standard gates exactly right."""
+    scores = []
+    for new_u in (False, True):
+        gates = Gates(3, True, new_u)
+        for statement in statements:
+            if statement.keyword == "gate":
+                with suppress(
+                    InputError
+                ):  # It is reported, with its line, when the program is read.
+                    gates.define(statement, CONSTANTS)
+        scores.append(sum(kind is _standard().get(name) for name, kind in gates.defined.items()))
+    return None if scores[0] == scores[1] else scores[1] > scores[0]
 
 
 def check_call(kind: Kind, name: str, angles: int, qubits: int) -> None:
@@ -236,12 +268,18 @@ def _modified(kind: Kind, modifier: str, amount: Any) -> Kind:
             f"pow is supported on gates of up to {_MATRIX_QUBITS} qubits and {_MATRIX_PARTS} parts"
         )
     if modifier.endswith("ctrl"):
+        if kind.doubtful:
+            raise InputError(
+                f"{kind.doubtful} is under a control, where its global phase matters. Qiskit and "
+                "Braket give it another than today's OpenQASM 3, and the program does not show "
+                "which it means. Write it with cu, or with rz, ry and gphase"
+            )
         if type(amount) is not int or amount < 1:
             raise InputError(f"the number of controls cannot be {brief(amount)}")
         # About what Qiskit's synthesis makes of each part.
         width, parts = width + amount, parts * 10 * amount**2
     make = partial(_apply, kind.make, modifier, amount)
-    return Kind(make, kind.angles, width, parts, kind.depth + 1)
+    return Kind(make, kind.angles, width, parts, kind.depth + 1, kind.doubtful)
 
 
 def _apply(make: Callable[..., Any], modifier: str, amount: Any, *angles: Any) -> Any:
@@ -251,11 +289,27 @@ def _apply(make: Callable[..., Any], modifier: str, amount: Any, *angles: Any) -
     if modifier == "pow":
         if not gate.num_qubits:
             return type(gate)(gate.params[0] * angle(amount))
-        return gate.power(angle(amount))
+        return _power(gate, angle(amount))
     state = 2**amount - 1 if modifier == "ctrl" else 0
     if not gate.num_qubits:
         gate = QuantumCircuit(global_phase=gate.params[0]).to_gate()
     return gate.control(amount, ctrl_state=state, annotated=False)
+
+
+def _power(gate: Any, exponent: Any) -> Any:
+    """The principal power. Qiskit scales a rotation's angle, which differs past half a turn."""
+    power = gate.power(exponent)
+    if not isinstance(exponent, float) or exponent.is_integer() or gate.is_parameterized():
+        return power
+    from qiskit.quantum_info import Operator
+
+    if gate.name == "gpi" and np.sin(gate.params[0]):
+        raise InputError(
+            "Braket leaves the sign of a root of gpi to rounding. Pass the Circuit itself, or "
+            "write it with prx"
+        )
+    principal = Operator(gate).power(exponent)
+    return power if principal == Operator(power) else UnitaryGate(principal)
 
 
 def _delay(samples: float) -> Any:

@@ -9,9 +9,13 @@ from qverdict.circuit.lowering import MAX_NESTING, MAX_OPERATIONS
 from qverdict.errors import InputError
 from qverdict.files import brief
 
+# The statement that stands for the pragma of a matrix.
+BRAKET_UNITARY = "pragma_braket_unitary"
+
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*(?:#?pragma\b|@\w)[^\n]*", re.MULTILINE)
-_ACTING_PRAGMA = re.compile(r"braket\s+(unitary|noise|result\b.*\b(x|y|h|hermitian)\b)")
+_ACTING_PRAGMA = re.compile(r"braket\s+result\b.*\b(x|y|h|hermitian)\b")
+_UNITARY = re.compile(r"braket\s+unitary\s*\(([^)]*)\)(.*)")
 _SET = re.compile(r"(\bin\b|\[)(\s*)\{([^{};]*)\}")
 # Qiskit writes a switch's target into a variable of its own first.
 _SWITCH = re.compile(r"\b(switch_dummy\w{0,9}) = ([^;]{1,999});(\s*)switch \(\1\)")
@@ -49,9 +53,11 @@ def without_comments(text: str) -> str:
 
 
 def _directive(found: re.Match[str]) -> str:
+    if unitary := _UNITARY.search(found[0]):
+        return f"{BRAKET_UNITARY}({re.sub(r'[][ ]', '', unitary[1])}){unitary[2]};"
     if _ACTING_PRAGMA.search(found[0][:1000]):
         raise InputError(
-            f"{brief(found[0].strip())} changes what is run or measured, and is not supported. "
+            f"{brief(found[0].strip())} changes the measured basis, and is not supported. "
             "Write it as gates and measurements"
         )
     return ""
