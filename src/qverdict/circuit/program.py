@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -56,6 +56,10 @@ class Op(NamedTuple):
     conditions: tuple[Condition, ...] = ()
 
 
+# For some positions in a program, the operations that stand there instead. The end is a position.
+Changes: TypeAlias = Mapping[int, Sequence[Op]]
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """Operations in the circuit's own order.
@@ -75,6 +79,15 @@ class Program:
     def width(self) -> int:
         """The number of active qubits."""
         return len(self.qubits)
+
+    def rewritten(self, changes: Changes) -> Program:
+        """The program after some changes, on the same qubits and outputs."""
+        ops: list[Op] = []
+        done = 0
+        for position in sorted(changes):
+            ops += [*self.ops[done:position], *changes[position]]
+            done = position + 1
+        return Program((*ops, *self.ops[done:]), self.qubits, self.outputs)
 
     @cached_property
     def final_measurements(self) -> frozenset[int]:

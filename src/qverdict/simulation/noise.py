@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from qverdict.arrays import Floats
+from qverdict.circuit.gates import BASIS
 from qverdict.circuit.program import Op, Program
 from qverdict.devices.channels import depolarizing_strength, relaxation_paulis
 from qverdict.devices.device import Device, Qubit
 from qverdict.results import ErrorBudget
 
 # Rotations about Z are changes of frame, with no pulse and no duration.
-VIRTUAL = frozenset({"rz", "p", "u1", "z", "s", "sdg", "t", "tdg"})
+VIRTUAL = frozenset({"rz", "p", "u1", "z", "s", "sdg", "t", "tdg", BASIS})
 _ONE_NATIVE = frozenset({"cx", "cz", "cy", "ch", "ecr"})
 _NATIVE_COST = {"swap": 3, "unitary": 3, "rccx": 3, "ccx": 6, "ccz": 6, "cswap": 7}
 
@@ -54,6 +55,9 @@ class NoisyProgram:
         device: Where the numbers came from.
         as_run: The operations are those that the hardware ran. Otherwise a compiler came between,
             and the noise of each operation is an estimate.
+        overhead: A factor on the errors and times of entangling gates, for what compiling changes.
+        twirled: The gates were Pauli-twirled, which averages their coherent errors out.
+        decoupled: Dynamical decoupling filled the waits.
     """
 
     program: Program
@@ -62,6 +66,23 @@ class NoisyProgram:
     places: tuple[int | None, ...]
     device: Device
     as_run: bool
+    overhead: float = 1.0
+    twirled: bool = False
+    decoupled: bool = False
+
+    def rescheduled(self, program: Program) -> NoisyProgram:
+        """An edited form of the program, on the same qubits."""
+        if [op[:2] for op in program.ops] == [op[:2] for op in self.program.ops]:
+            return replace(self, program=program)
+        noise = schedule(
+            program,
+            self.device,
+            self.places,
+            as_run=self.as_run,
+            qubits=self.qubits,
+            overhead=self.overhead,
+        ).noise
+        return replace(self, program=program, noise=noise)
 
     @cached_property
     def budget(self) -> ErrorBudget:
@@ -122,7 +143,7 @@ def schedule(
         places: Each active qubit's physical index, or `None` for a typical qubit.
         as_run: See `NoisyProgram`.
         qubits: Calibrations to use in place of those at `places`.
-        overhead: A factor on the errors and times of entangling gates, for what compiling changes.
+        overhead: See `NoisyProgram`.
     """
     cals = tuple(qubits or map(device.qubit, places))
     known: dict[tuple[str, tuple[int, ...]], tuple[float, float, bool]] = {}
@@ -150,7 +171,7 @@ def schedule(
             free[qubit] = start + seconds
         decaying = 0.0 if op.name in ("measure", "reset") else seconds
         noise.append(OpNoise(tuple(waits), depolarizing, decaying, suspect))
-    return NoisyProgram(program, tuple(noise), cals, tuple(places), device, as_run)
+    return NoisyProgram(program, tuple(noise), cals, tuple(places), device, as_run, overhead)
 
 
 def _cost(

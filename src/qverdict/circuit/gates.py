@@ -1,0 +1,98 @@
+"""Qiskit's standard gates as operations, and their matrices at many angles at once."""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+
+import numpy as np
+from qiskit.circuit.library import get_standard_gate_name_mapping
+
+from qverdict.arrays import Array
+from qverdict.circuit.program import Op
+
+STANDARD = get_standard_gate_name_mapping()
+SYMMETRIC = frozenset({"cz", "swap", "iswap", "ccz", "cp", "cu1", "cs", "rzz", "rxx", "ryy"})
+# A rotation into another measurement basis. It belongs to a probe, so no fault may edit it.
+BASIS = "basis"
+_ADJOINTS = {"s": "sdg", "t": "tdg", "sx": "sxdg", "cs": "csdg"}
+_ADJOINTS |= {second: first for first, second in _ADJOINTS.items()}
+_HERMITIAN = {
+    "id",
+    "x",
+    "y",
+    "z",
+    "h",
+    "cx",
+    "cy",
+    "cz",
+    "ch",
+    "swap",
+    "ecr",
+    "ccx",
+    "ccz",
+    "cswap",
+}
+
+
+@lru_cache(maxsize=16384)
+def standard_matrix(name: str, params: tuple[float, ...] = ()) -> Array:
+    """The unitary of a standard gate."""
+    if len(params) == 1:
+        return rotations(name, np.asarray(params[0]))
+    return np.asarray(STANDARD[name].base_class(*params).to_matrix())
+
+
+def rotations(name: str, angles: Array) -> Array:
+    """The unitaries of a standard gate with one angle, stacked in the shape of `angles`."""
+    rates, projectors = _spectrum(name)
+    size = 2 ** STANDARD[name].num_qubits
+    return np.asarray(np.exp(angles[..., None] * rates) @ projectors).reshape(
+        *angles.shape, size, size
+    )
+
+
+@cache
+def _spectrum(name: str) -> tuple[Array, Array]:
+    # At an angle of 1 every eigenphase is under pi / 2, so its sine tells it from the others.
+    matrix = STANDARD[name].base_class(1.0).to_matrix()
+    sines, vectors = np.linalg.eigh((matrix - matrix.conj().T) / 2j)
+    projectors = np.einsum("ik,jk->kij", vectors, vectors.conj()).reshape(len(sines), -1)
+    return 1j * np.round(np.arcsin(sines), 9), projectors
+
+
+def gate(name: str, qubits: tuple[int, ...], source: int, params: tuple[float, ...] = ()) -> Op:
+    """A standard gate."""
+    return Op(name, qubits, source, standard_matrix(name, params), params)
+
+
+def changed(op: Op, name: str, params: tuple[float, ...]) -> Op:
+    """Another standard gate in an operation's place, under the same conditions."""
+    return Op(
+        name, op.qubits, op.source, standard_matrix(name, params), params, None, op.conditions
+    )
+
+
+def is_standard(op: Op) -> bool:
+    """Whether `standard_matrix` can rebuild the operation."""
+    return op.matrix is not None and _shape(op.name) == (len(op.qubits), len(op.params))
+
+
+def has_angles(op: Op) -> bool:
+    """Whether the operation is a standard gate whose angles can be changed."""
+    return bool(op.params) and is_standard(op)
+
+
+@cache
+def _shape(name: str) -> tuple[int, int] | None:
+    return (STANDARD[name].num_qubits, len(STANDARD[name].params)) if name in STANDARD else None
+
+
+def adjoint(op: Op) -> Op:
+    """The gate that undoes this one."""
+    assert op.matrix is not None
+    if is_standard(op):
+        if op.name in _HERMITIAN:
+            return op
+        if op.name in _ADJOINTS or len(op.params) == 1:
+            return changed(op, _ADJOINTS.get(op.name, op.name), tuple([-a for a in op.params]))
+    return op._replace(name="unitary", matrix=op.matrix.conj().T, params=())

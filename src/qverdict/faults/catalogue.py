@@ -1,0 +1,31 @@
+"""The families of faults, in the stages in which a search tries them."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from qverdict.faults import hardware, orders, repeated, single
+from qverdict.faults.fault import FaultFamily
+
+Catalogue: TypeAlias = Sequence[Sequence[FaultFamily]]
+
+# A later stage is only reached while the earlier ones leave the question open.
+SOFTWARE: Catalogue = (
+    (
+        single.one_qubit_gates,
+        single.removed_entanglers,
+        orders.bit_orders,
+        repeated.common_mistakes,
+    ),
+    (
+        repeated.rare_mistakes,
+        single.other_operations,
+        single.entangling_gates,
+        orders.parameter_orders,
+        orders.any_bit_order,
+    ),
+)
+HARDWARE: Catalogue = (
+    (hardware.broken_readouts, hardware.stray_rotations),
+    (hardware.coherent_parts,),
+)
+EVERYTHING: Catalogue = [(*ours, *theirs) for ours, theirs in zip(SOFTWARE, HARDWARE, strict=True)]

@@ -1,0 +1,160 @@
+"""One mistake in several gates: every operation on every group, and blocks that are missing."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from qverdict.circuit.gates import SYMMETRIC, gate, has_angles, is_standard
+from qverdict.circuit.program import Op
+from qverdict.faults import operations as do
+from qverdict.faults.compiled import compiled_mistakes
+from qverdict.faults.fault import Fault, FaultBatch, Group, Operation, Sites
+from qverdict.faults.groups import statements
+from qverdict.faults.outline import Outline
+
+# Shares of all bugs.
+_GROUPS, _MISSING_BLOCKS = 0.36, 0.08
+# The first, quick pass tries this many.
+_COMMON = 48
+_FACTORS = (0.15, 0.33, 0.67, 0.83, 1.17, 1.33, 1.55, 1.78, 2.4, 3.0)
+_OFFSETS = tuple(k * math.pi / 4 for k in (-3, -2, -1, 1, 2, 3, 4))
+_Options = list[tuple[Operation, float]]
+
+
+def common_mistakes(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
+    """The likeliest mistakes in several gates."""
+    yield _ranked(outline)[: min(_COMMON, near.capacity)]
+
+
+def rare_mistakes(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
+    """The rest, as far as there is time for them."""
+    yield _ranked(outline)[_COMMON : near.capacity]
+
+
+@lru_cache(maxsize=4)
+def _ranked(outline: Outline) -> list[Fault]:
+    loops = [] if outline.compiled else statements(outline)
+    edges = sorted({edge for loop in loops for edge in (loop.parts[0][0], loop.parts[0][-1] + 1)})
+    moves = _moves(edges)
+    found = []
+    # A compiler leaves few of the source's groups in sight, and its angles stand for the rest.
+    scale = _GROUPS * (0.15 if outline.compiled else 1.0)
+    for group, share in outline.groups:
+        options = _options(outline, group) + (moves if group.block else [])
+        weight = scale * share / sum(odds for _, odds in options)
+        found += [Fault(operation, group, weight * odds) for operation, odds in options]
+    if outline.compiled:
+        found += compiled_mistakes(outline, 0.7 * _GROUPS)
+    found += _missing_blocks(outline, loops, edges)
+    return sorted(found, key=lambda fault: -fault.prior)
+
+
+def _options(outline: Outline, group: Group) -> _Options:
+    """The operations that make sense on a group, with their odds."""
+    ops = [outline.program.ops[at] for at in group.parts[0]]
+    names = {op.name for op in ops}
+    angles = {op.params for op in ops if has_angles(op)}
+    joint = [op for op in ops if op.qubits[1:]]
+    found: _Options = [(do.REMOVE, 20)]
+    if angles:
+        # A convention holds for all of a kind. In a mixed block it is rarer.
+        weight = 50 if len(names) == 1 or not group.block else 15
+        found += [(do.scale(k), weight * odds) for k, (odds, _) in do.CONVENTIONS.items()]
+        found += [(do.scale(k, max(k, 0.9) / 4.5), weight * 0.012) for k in _FACTORS]
+        if len(names) == 1:
+            found += [(do.shift(offset, math.pi / 4), 0.4) for offset in _OFFSETS]
+        if len(angles) > 1:
+            found += list(zip(do.ANGLE_ORDERS, (2.5, 2, 1, 1, 1), strict=True))
+    if len(names) == 1 and is_standard(ops[0]):
+        others = do.alternatives(ops[0].name)
+        found += [(do.become(name), 7 / (rank + 1.5)) for rank, name in enumerate(others)]
+        if not angles and not group.block:
+            found += [(do.DOUBLE, 1), (do.ADJOINT, 2)]
+    if any(op.name not in SYMMETRIC for op in joint):
+        found.append((do.FLIP, 14 if len(joint) == len(ops) else 4))
+    if outline.compiled:
+        return found
+    found += [(do.MIRROR, 6), (do.MIRROR_ALL, 2.5), *((each, 1.5) for each in do.SHIFTS)]
+    if joint:
+        found += [(each, 0.8) for each in (*do.ROLE_SHIFTS, *do.MIRROR_ROLES)]
+        found += [(do.ONE_CONTROL, 0.8), (do.CHAIN, 0.8)] * (len(joint) == len(ops))
+    if group.block:
+        found += [(do.REPEAT, 6), (do.INVERT, 9 if joint else 2)]
+        found += [(do.REVERSE, 4), (do.CONJUGATE, 0.5)] * bool(joint)
+    if group.period:
+        found += [(do.extend(group.period, -1), 6), (do.extend(group.period, 0), 4)]
+        found += [(each, 1.5) for each in do.COMPLETIONS]
+        found += [(do.reverse_passes(group.period), 3)] * (group.period > 1)
+    return found
+
+
+def _moves(edges: list[int]) -> _Options:
+    def edge(index: int) -> int | None:
+        return edges[index] if 0 <= index < len(edges) else None
+
+    def later(steps: int, words: str) -> Operation:
+        return do.move(words, lambda part: edge(bisect_right(edges, part[-1] + 1) + steps - 1))
+
+    def earlier(steps: int, words: str) -> Operation:
+        return do.move(words, lambda part: edge(bisect_left(edges, part[0]) - steps))
+
+    return [
+        (later(1, "{group} changes places with what follows it"), 5),
+        (later(2, "{group} comes two statements later"), 1),
+        (earlier(1, "{group} changes places with what comes before it"), 2),
+        (earlier(2, "{group} comes two statements earlier"), 1),
+        (do.move("{group} comes first", lambda _: edge(0)), 1),
+        (do.move("{group} comes last", lambda _: edge(len(edges) - 1)), 1),
+    ]
+
+
+def _missing_blocks(outline: Outline, loops: list[Group], edges: list[int]) -> Iterator[Fault]:
+    """Layers, swaps, copies and inverses of what the circuit has, at each edge of a statement."""
+    ops, last = outline.program.ops, min(outline.ends)
+    edges = sorted({0, last, *(edge for edge in edges if edge <= last)})
+    if len(edges) > 40:
+        edges = edges[:20] + edges[-20:]
+    blocks = [[ops[at] for at in loop.parts[0]] for loop in loops[:40]]
+    supports = [tuple(sorted({q for op in block for q in op.qubits})) for block in blocks]
+    sets = [each for each in dict.fromkeys([*outline.registers, *supports]) if each[1:]][:8]
+    anywhere: list[tuple[Operation, float]] = []
+    for rank, qubits in enumerate(sets):
+        odds = 1 / (rank + 1)
+        for name, weight in (("h", 5), ("x", 1.5), ("z", 0.3), ("s", 0.2), ("sdg", 0.2)):
+            anywhere.append((_block([gate(name, (q,), -1) for q in qubits]), weight * odds))
+        pairs = list(zip(qubits, qubits[::-1], strict=True))[: len(qubits) // 2]
+        anywhere.append((_block([gate("swap", pair, -1) for pair in pairs]), 2 * odds))
+        chain = [gate("cx", pair, -1) for pair in pairwise(qubits)]
+        anywhere.append((_block(chain), 0.4 * odds))
+    copies = {tuple((*op[:2], op.params) for op in block): block for block in blocks if block[1:]}
+    anywhere += [(_block(block), 8 / len(copies)) for block in copies.values()]
+    found: list[tuple[Operation, tuple[int, ...], float]] = [
+        (operation, (edge,), odds * (2.5 if edge in (0, last) else 1.0))
+        for edge in edges
+        for operation, odds in anywhere
+    ]
+    # The same edge in each repetition, as when the line that was left out is inside a loop.
+    for group, _ in outline.groups:
+        if group.period and len(group.parts) > 1 and group.words.startswith("the loop"):
+            for places in ([p[0] for p in group.parts], [p[-1] + 1 for p in group.parts]):
+                found += [(each, tuple(places), odds / 2) for each, odds in anywhere]
+    for start in range(len(blocks)):
+        for stop in range(start + 1, min(start + 4, len(blocks)) + 1):
+            stretch = [op for block in blocks[start:stop] for op in block]
+            first, end = stretch[0].source, loops[stop - 1].parts[0][-1]
+            words = f"instructions {first} to {ops[end].source} are undone {{place}}"
+            undo = do.insert(do.inverse(stretch), words, kind="block_fault")
+            later = [edge for edge in edges if edge > end + 1]
+            found += [(undo, (edge,), 1.5) for edge in {*later[:3], *later[-2:]} if stretch[1:]]
+    total = sum(odds for _, _, odds in found)
+    for operation, positions, odds in found:
+        group = Group(tuple((at,) for at in positions))
+        yield Fault(operation, group, _MISSING_BLOCKS * odds / total)
+
+
+def _block(ops: list[Op]) -> Operation:
+    return do.insert(ops, kind="block_fault" if ops[1:] else "")

@@ -1,0 +1,1 @@
+"""How probable a run's results are under noise, with or without a fault."""

@@ -1,0 +1,266 @@
+"""The one search for faults, over any likelihood and any number of runs.
+
+Thousands of faults are screened under rough noise, and the best few get a fit of their own, exactly
+as the unchanged circuit does. Each fault has its share of a fixed prior, so trying more of them
+cannot raise the odds of a bug. If the best still leaves a misfit, the search starts again from it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+
+from qverdict.arrays import Floats, Ints
+from qverdict.faults.catalogue import Catalogue
+from qverdict.faults.fault import Fault, FaultBatch, Sites, fault_at, priors_of
+from qverdict.faults.outline import Outline
+
+GOOD_FIT = 3.5  # Nats of misfit within which nothing is left to explain.
+NO_ODDS = -12.0
+_NO_HINT = -2.5  # With a good fit and screened log odds below this, later stages are skipped.
+_KEPT = 120
+_FITTED = 3
+_SIMILAR = 0.06  # Effects that differ by this share of their squared size are one explanation.
+_SECOND_FAULT = 0.15  # The share of bugs that come with another.
+
+
+class Screened(NamedTuple):
+    """A first score for each fault of a batch, in the order of `priors_of`.
+
+    Attributes:
+        gains: The rough log likelihood of each, against no fault. It is `-inf` for a fault that was
+            not tried, or that changes nothing.
+        effects: For some of them, vectors that say how each changes the ideal results. Faults with
+            nearly the same vector cannot be told apart.
+    """
+
+    gains: Floats
+    effects: Callable[[Ints], Floats]
+
+
+class Likelihood(Protocol):
+    """One run's results, under one supposed circuit."""
+
+    @property
+    def outline(self) -> Outline:
+        """That circuit."""
+
+    @property
+    def capacity(self) -> int:
+        """About how many faults on several qubits it has the time to screen."""
+
+    @property
+    def misfit(self) -> float:
+        """By how many nats the results are less likely than under typical noise, from 0."""
+
+    def suspects(self) -> Floats:
+        """For each of the outline's places, how well a fault there would fit; `-inf` to skip it."""
+
+    def screen(self, batch: FaultBatch) -> Screened:
+        """Score many faults quickly."""
+
+    def edited(self, fault: Fault, effect: Floats) -> Self | None:
+        """The same results under a fault, with its screened effect; `None` if out of reach."""
+
+    def gain_over(self, other: Self) -> float:
+        """The log of the ratio of the two evidences, with the noise of each integrated out."""
+
+
+L = TypeVar("L", bound=Likelihood)
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation(Generic[L]):
+    """Faults that the results cannot tell apart.
+
+    Attributes:
+        options: Each is one fault or several in turn, with its share of the whole. The first is
+            the one that was fitted, and the rest come likeliest first.
+        runs: The likelihoods under the first.
+        log_prior: The log of the prior of them all.
+        gains: Each run's log evidence for it, against no fault.
+    """
+
+    options: tuple[tuple[tuple[Fault, ...], float], ...]
+    runs: tuple[L, ...]
+    log_prior: float
+    gains: Floats
+
+    @property
+    def log_odds(self) -> float:
+        """The log of its posterior against no fault."""
+        return self.log_prior + float(self.gains.sum())
+
+    @property
+    def hardware(self) -> bool:
+        """Whether it needs no software fault."""
+        return all(fault.hardware for fault in self.options[0][0])
+
+    @property
+    def misfit(self) -> float:
+        """The mean misfit that it leaves."""
+        return sum(run.misfit for run in self.runs) / len(self.runs)
+
+
+class Found(NamedTuple, Generic[L]):
+    """The explanations that were fitted, likeliest first.
+
+    `hint` is the screened log odds of all software faults together.
+    """
+
+    explanations: list[Explanation[L]]
+    hint: float
+
+
+class _Candidate(NamedTuple):
+    score: float
+    log_prior: float
+    batch: FaultBatch
+    row: int
+    effects: tuple[Floats, ...]
+
+    @property
+    def fault(self) -> Fault:
+        return fault_at(self.batch, self.row)
+
+
+def search(runs: Sequence[L], catalogue: Catalogue, depth: int = 2) -> Found[L]:
+    """The faults that best explain some runs, whose programs have their operations in step.
+
+    Args:
+        runs: The results, without any fault.
+        catalogue: The families to try.
+        depth: The most faults in one explanation.
+    """
+    found = _one_round(runs, catalogue)
+    explanations = found.explanations
+    for hardware in (False, True) if depth > 1 else ():
+        first = next((each for each in explanations if each.hardware == hardware), None)
+        best = max((each.log_odds for each in explanations), default=0.0)
+        # A fault that helps, and leaves a misfit, may be one of two.
+        if first and first.misfit > 2 * GOOD_FIT and first.log_odds > max(best - 6, -2):
+            for second in search(first.runs, catalogue, depth - 1).explanations[:2]:
+                if second.log_odds > 1:
+                    explanations = [*explanations, _joined(first, second)]
+    return Found(sorted(explanations, key=lambda each: -each.log_odds), found.hint)
+
+
+def _joined(first: Explanation[L], second: Explanation[L]) -> Explanation[L]:
+    options = tuple((first.options[0][0] + faults, share) for faults, share in second.options)
+    both = not (first.hardware or second.hardware)
+    log_prior = first.log_prior + second.log_prior + both * math.log(_SECOND_FAULT)
+    return Explanation(options, second.runs, log_prior, first.gains + second.gains)
+
+
+def _one_round(runs: Sequence[L], catalogue: Catalogue) -> Found[L]:
+    scores = np.array([run.suspects() for run in runs])
+    known = np.isfinite(scores)
+    merged = np.where(known.any(axis=0), np.where(known, scores, 0).sum(axis=0), -np.inf)
+    near = Sites(merged, int(min(run.capacity for run in runs) / len(runs) ** 0.5))
+    misfit = sum(run.misfit for run in runs)
+    pool: list[_Candidate] = []
+    fitted: dict[tuple[int, int], tuple[tuple[L, ...], Floats] | None] = {}
+    explanations: list[Explanation[L]] = []
+    hint = NO_ODDS
+    for stage in catalogue:
+        for family in stage:
+            for batch in family(runs[0].outline, near):
+                pool += _screen(runs, batch, max((each.score for each in pool), default=-np.inf))
+        pool.sort(key=lambda each: -each.score)
+        software = [each for each in pool[: 2 * _KEPT] if not each.fault.hardware]
+        hint = float(np.logaddexp.reduce([each.score for each in software], initial=NO_ODDS))
+        if misfit < GOOD_FIT and hint < _NO_HINT:
+            return Found([], hint)
+        hardware = [each for each in pool if each.fault.hardware][:_KEPT]
+        explanations = _fit(runs, software, _FITTED, fitted)
+        if hardware and hardware[0].score > min(pool[0].score - 6, 0):
+            explanations += _fit(runs, hardware, 2, fitted)
+        explanations.sort(key=lambda each: -each.log_odds)
+        # No later fault can fit better than well, and each has a smaller prior than a likely one.
+        best = explanations[0] if explanations else None
+        if best and best.misfit < GOOD_FIT / 2 and best.log_prior > -6 and best.log_odds > 12:
+            break
+    return Found(explanations, hint)
+
+
+def _screen(runs: Sequence[L], batch: FaultBatch, best: float) -> list[_Candidate]:
+    """The faults of a batch that come near the best so far."""
+    priors = priors_of(batch)
+    if not priors.any():
+        return []
+    screened = [run.screen(batch) for run in runs]
+    gains = np.array([each.gains for each in screened])
+    # A run that a fault does not change says nothing about it.
+    tried = np.isfinite(gains)
+    rows = np.flatnonzero(tried.any(axis=0) & (priors > 0))
+    log_priors = np.log(priors[rows])
+    scores = np.where(tried, gains, 0).sum(axis=0)[rows] + log_priors
+    top = np.argsort(-scores, kind="stable")[:_KEPT]
+    if not len(top):
+        return []
+    hardware = fault_at(batch, int(rows[top[0]])).hardware
+    least = max(scores[top[0]] - 9, -np.inf if hardware else min(best - 14, -4), 2 * NO_ODDS)
+    top = top[scores[top] > least]
+    effects = [each.effects(rows[top]) for each in screened] if len(top) else []
+    return [
+        _Candidate(scores[k], log_priors[k], batch, int(rows[k]), tuple(e[n] for e in effects))
+        for n, k in enumerate(top)
+    ]
+
+
+def _fit(
+    runs: Sequence[L],
+    pool: list[_Candidate],
+    most: int,
+    fitted: dict[tuple[int, int], tuple[tuple[L, ...], Floats] | None],
+) -> list[Explanation[L]]:
+    """Group the candidates by their effects, and fit the leader of each of the best few groups."""
+    if not pool:
+        return []
+    effects = np.array([np.concatenate(each.effects) for each in pool])
+    left = np.arange(len(pool))
+    explanations: list[Explanation[L]] = []
+    while len(left) and len(explanations) < most and pool[left[0]].score > pool[0].score - 5:
+        lead = pool[left[0]]
+        gaps = np.square(effects[left] - effects[left[0]]).sum(axis=1)
+        similar = gaps <= _SIMILAR * np.square(effects[left[0]]).sum()
+        members, left = [pool[k] for k in left[similar]], left[~similar]
+        key = id(lead.batch), lead.row
+        total = float(np.logaddexp.reduce([each.score for each in members]))
+        refined = _refined(runs, lead)
+        if key not in fitted:
+            fitted[key] = _edited(runs, refined)
+        if (result := fitted[key]) is None:
+            continue
+        shares = [math.exp(each.score - total) for each in members]
+        faults = [refined.fault, *(each.fault for each in members[1:40])]
+        options = tuple(((fault,), share) for fault, share in zip(faults, shares, strict=False))
+        log_prior = refined.log_prior + total - lead.score
+        explanations.append(Explanation(options, result[0], log_prior, result[1]))
+    return explanations
+
+
+def _refined(runs: Sequence[L], lead: _Candidate) -> _Candidate:
+    """The same fault with a better value of its fitted number, which narrows its prior."""
+    for _ in range(3):
+        better = _screen(runs, lead.fault.finer(), lead.score)
+        if not better or better[0].score < lead.score + 0.3:
+            break
+        narrowing = min(better[0].score - lead.score, 0.7)
+        lead = better[0]._replace(log_prior=lead.log_prior - narrowing)
+    return lead
+
+
+def _edited(runs: Sequence[L], lead: _Candidate) -> tuple[tuple[L, ...], Floats] | None:
+    fault, edited = lead.fault, []
+    for run, effect in zip(runs, lead.effects, strict=True):
+        if (other := run.edited(fault, effect)) is None:
+            return None
+        edited.append(other)
+    return tuple(edited), np.array(
+        [new.gain_over(old) for new, old in zip(edited, runs, strict=True)]
+    )
