@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from qverdict.errors import InputError as InputError
     from qverdict.inference.estimates import diagnose_estimates as diagnose_estimates
     from qverdict.inputs.circuits import load_circuit as load_circuit
+    from qverdict.inputs.intents import Computes as Computes
+    from qverdict.inputs.intents import Value as Value
     from qverdict.inputs.runs import Run as Run
     from qverdict.inputs.runs import load_runs as load_runs
     from qverdict.probes import Probe as Probe
@@ -38,6 +40,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "CheckResult": "api.check",
     "Comparison": "results",
+    "Computes": "inputs.intents",
     "Device": "devices.device",
     "Diagnosis": "results",
     "ErrorBudget": "results",
@@ -48,6 +51,7 @@ _HOMES = {
     "Probe": "probes",
     "Rule": "results",
     "Run": "inputs.runs",
+    "Value": "inputs.intents",
     "Verdict": "results",
     "check": "api.check",
     "diagnose": "api.diagnose",

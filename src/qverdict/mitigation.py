@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from qverdict.errors import InputError
@@ -75,12 +76,31 @@ def guard(
         from qverdict.api.diagnose import diagnose
 
         for each in circuit if isinstance(circuit, list | tuple) else [circuit]:
-            intent = expected(each) if callable(expected) else expected
-            measured = _measured(each)
+            measured, intent = _measured(each), _intent_of(expected, each)
             require_safe(diagnose(measured, sample(measured), expected=intent, **options))
         return function(circuit, *args, **kwargs)
 
     return guarded
+
+
+def _intent_of(expected: Any, circuit: Any) -> Any:
+    """The intent for one circuit. A function that gives a bool for a bit string is one itself."""
+    if not callable(expected) or hasattr(expected, "num_qubits"):
+        return expected
+    try:
+        intent = expected(circuit)
+    except Exception:
+        from qverdict.inputs.circuits import load_circuit
+
+        with suppress(Exception):
+            if _is_truth(expected("0" * load_circuit(_measured(circuit)).num_clbits)):
+                return expected
+        raise
+    return expected if _is_truth(intent) else intent
+
+
+def _is_truth(value: object) -> bool:
+    return type(value).__name__ in ("bool", "int")
 
 
 def _measured(circuit: Any) -> Any:

@@ -52,7 +52,7 @@ def test_pickled_arrays_are_not_loaded(tmp_path):
     ("source", "message"),
     [
         ("101", "3 bits"),
-        ("1x", "neither a file nor"),
+        ("1y", "neither a file nor"),
         ("gone.json", "No such file"),
         (set(), "no outcome"),
         ({"00": 0.5}, "add up to 1, not 0.5"),

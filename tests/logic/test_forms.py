@@ -190,3 +190,32 @@ def test_a_loop_that_repeats_until_success():
     assert check(loop(0), "11").status == "cleared"
     assert check(loop(0), loop(0)).status == "cleared"
     assert check(loop(0.3), loop(0)).status == "mismatch"
+
+
+@pytest.mark.parametrize(("angle", "expected"), [(0.6, {"1": 1.0}), (0.25, "1")])
+def test_a_loop_that_rarely_succeeds_is_no_bug(angle, expected):
+    circuit = QuantumCircuit(1, 1)
+    with circuit.while_loop((0, 0)):
+        circuit.reset(0)
+        circuit.ry(angle, 0)
+        circuit.measure(0, 0)
+    assert check(circuit, expected).status == "cleared"
+    assert diagnose(circuit, {"1": 4000}, device="ibm_fez").verdict != "SOFTWARE_BUG"
+
+
+@pytest.mark.parametrize(("degrees", "status"), [(0.6, "mismatch"), (15, "inconclusive")])
+def test_answers_do_not_clear_a_circuit_that_all_but_lacks_one(degrees, status):
+    assert check(measured(bell(degrees)), {"00", "11"}).status == status
+
+
+def test_rounding_has_a_total_bound():
+    flat = measured(biased(*[0.5] * 100))
+    one_hot = [format(1 << k, "0100b") for k in range(100)]
+    for shares in ([0.01] * 100, [0.02, 0] + [0.01] * 98):
+        assert check(flat, dict(zip(one_hot, shares, strict=True))).status == "mismatch"
+    first = {format(k, "08b"): 1 for k in range(100)}
+    assert check(measured(biased(*[0.5] * 8)), first).status == "mismatch"
+    coarse = biased(0.5, 0.45, 0.6, 0.4, 0.55, 0.35)
+    for decimals, status in ((2, "inconclusive"), (3, "cleared")):
+        rounded = Statevector(coarse).probabilities_dict(decimals=decimals)
+        assert check(measured(coarse), rounded).status == status

@@ -6,13 +6,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from qiskit import QuantumCircuit
+
 from qverdict.circuit.lowering import lower
 from qverdict.circuit.source import with_sources
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.inference.registers import with_register_use
-from qverdict.inputs.circuits import load_circuit
+from qverdict.inputs.circuits import is_pub, load_circuit, read_unbound
 from qverdict.inputs.expected import load_expected
+from qverdict.inputs.model import Expected, ExpectedProperty, ExpectedValue, parts_of
+from qverdict.inputs.parameters import bind, require_bound, values_of
+from qverdict.intent.causes import listed
 from qverdict.intent.check import check_circuit
 from qverdict.intent.intended import intended_output
 from qverdict.intent.result import LogicResult
@@ -20,7 +26,9 @@ from qverdict.results import FORMAT_VERSION, Comparison
 from qverdict.storage import plain, save_result
 
 if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
+    from qverdict.inputs.aliases import CircuitLike, ExpectedLike
+
+_SETS = 3
 
 
 @dataclass(frozen=True)
@@ -63,12 +71,13 @@ class CheckResult(LogicResult):
         return check_fragment(self)
 
 
-def check(circuit: Any, expected: Any, seed: int = 0) -> CheckResult:
+def check(circuit: CircuitLike, expected: ExpectedLike, seed: int = 0) -> CheckResult:
     """Say whether a circuit, without any noise, does what is expected of it.
 
     Args:
         circuit: In any form that `diagnose` takes. If it has no measurements and `expected` is
-            about outcomes, every qubit is taken to be measured at the end.
+            about outcomes, every qubit is taken to be measured at the end. If it has unbound
+            parameters, it is checked at random values of them.
         expected: The intent, in any form that `diagnose` takes.
         seed: The seed of the randomised steps.
 
@@ -79,11 +88,45 @@ def check(circuit: Any, expected: Any, seed: int = 0) -> CheckResult:
         raise InputError("check needs `expected`: what the circuit should do")
     if isinstance(seed, bool) or not hasattr(seed, "__index__") or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}")
+    name = str(circuit) if isinstance(circuit, Path) else ""
+    if not isinstance(circuit, tuple | list) and not is_pub(circuit):
+        circuit = read_unbound(circuit)
+        if circuit.num_parameters:
+            return replace(_check_unbound(circuit, expected, seed), name=name)
     loaded = load_circuit(circuit)
-    intent = load_expected(expected, loaded)
+    return replace(_check(loaded, load_expected(expected, loaded), seed), name=name)
+
+
+def _check_unbound(circuit: QuantumCircuit, expected: Any, seed: int) -> CheckResult:
+    """Check at random values: two different analytic functions agree at next to none."""
+    names = [parameter.name for parameter in circuit.parameters]
+    for values in np.random.default_rng(seed).uniform(-3, 3, (_SETS, len(names))).round(3):
+        intent = load_expected(expected, bound := bind(circuit, values))
+        if not all(map(_holds_at_any_values, parts_of(intent))):
+            require_bound(circuit)
+        if (result := _check(bound, intent, seed)).status != "cleared":
+            at = listed([f"{name} = {v:g}" for name, v in zip(names, values, strict=True)], 4)
+            # An edit of the bound circuit would put numbers in the place of its parameters.
+            findings = tuple(replace(each, edited=None) for each in result.findings)
+            summary = f"{result.summary} That is at {at}."
+            return replace(result, summary=summary, findings=findings, repaired=None)
+    summary = (
+        f"{result.summary} That holds at {_SETS} random sets of parameters, not proved for all."
+    )
+    return replace(result, summary=summary, circuit=circuit)
+
+
+def _holds_at_any_values(part: Expected) -> bool:
+    reference = getattr(part, "circuit", getattr(part, "action", None))
+    if isinstance(reference, QuantumCircuit):
+        return bool(values_of(reference))
+    symmetry = isinstance(part, ExpectedValue) and part.stated.equals is not None
+    return symmetry or isinstance(part, ExpectedProperty)
+
+
+def _check(loaded: QuantumCircuit, intent: Expected, seed: int) -> CheckResult:
     logic = check_circuit(loaded, program := lower(loaded), intent, load_device(None), seed)
     findings = with_register_use(logic.findings, loaded, program)
     logic = replace(logic, findings=with_sources(findings, loaded))
-    name = str(circuit) if isinstance(circuit, Path) else ""
     shown = intended_output(loaded, program, intent, logic)
-    return CheckResult(**vars(logic), name=name, circuit=loaded, intended_output=shown)
+    return CheckResult(**vars(logic), circuit=loaded, intended_output=shown)

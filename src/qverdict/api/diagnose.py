@@ -98,6 +98,8 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
         device=case.device,
         layout=case.places,
     )
+    if diagnosis.verdict is Verdict.SOFTWARE_BUG and case.program.dynamic:
+        diagnosis = _allow_for_loops(case, diagnosis)
     if logic is not None:
         from qverdict.intent.intended import intended_output
 
@@ -105,6 +107,15 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
         diagnosis = replace(with_logic(diagnosis, logic), intended_output=shown)
     findings = with_register_use(diagnosis.findings, case.circuit, case.program)
     return replace(diagnosis, findings=with_sources(findings, case.circuit))
+
+
+def _allow_for_loops(case: Case, diagnosis: Diagnosis) -> Diagnosis:
+    from qverdict.intent.loops import cut_short
+
+    if not cut_short(case.circuit, case.program):
+        return diagnosis
+    summary = "A while loop often runs for longer than its noise can be predicted."
+    return replace(diagnosis, verdict=Verdict.UNCERTAIN, summary=summary, findings=())
 
 
 def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:

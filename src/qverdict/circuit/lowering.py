@@ -43,19 +43,22 @@ IBM_NAMES = re.compile(r"(measure_reset|measure|reset|xslow)(?:_[0-9]+)?")
 _Conditions = tuple[Condition, ...]
 
 
-def lower(circuit: QuantumCircuit, reported: Sequence[int] | None = None) -> Program:
+def lower(
+    circuit: QuantumCircuit, reported: Sequence[int] | None = None, passes: int = WHILE_PASSES
+) -> Program:
     """Flatten a circuit.
 
     Args:
         circuit: A circuit with all its parameters bound.
         reported: The classical bits that the counts report; all of them if left out. Those that no
             measurement writes are left out of the program's outputs.
+        passes: How often each `while` loop is unrolled.
 
     Raises:
         InputError: An operation has no definition or no meaning here, or the flattened circuit is
             past `MAX_OPERATIONS` or `MAX_NESTING`.
     """
-    walker = _Walker(circuit.num_clbits)
+    walker = _Walker(circuit.num_clbits, passes)
     walker.walk(circuit, range(circuit.num_qubits), range(circuit.num_clbits), None, (), 0)
     written = {op.clbit for op in walker.ops if op.name == "measure"}
     bits = range(circuit.num_clbits) if reported is None else reported
@@ -82,7 +85,8 @@ def compact(ops: Sequence[Op], outputs: tuple[int, ...]) -> Program:
 
 
 class _Walker:
-    def __init__(self, num_clbits: int) -> None:
+    def __init__(self, num_clbits: int, passes: int) -> None:
+        self._passes = passes
         self.ops: list[Op] = []
         self._next_clbit = num_clbits
         self._steps = 0
@@ -210,7 +214,7 @@ class _Walker:
         else:
             test = read_condition(operation.condition, clbit_of, self._held)
             tests = [test, test._replace(negated=not test.negated)][: len(operation.blocks)]
-            for _ in range(WHILE_PASSES if operation.name == "while_loop" else 1):
+            for _ in range(self._passes if operation.name == "while_loop" else 1):
                 self._branches(tests, operation.blocks, on, bits, at, conditions, depth)
 
     def _branches(

@@ -18,14 +18,7 @@ def register(app: typer.Typer) -> None:
 
 def check(
     circuit: Annotated[Path, typer.Argument(metavar="CIRCUIT", help="An OpenQASM or QPY file.")],
-    expected: Annotated[
-        str,
-        typer.Option(
-            metavar="INTENT",
-            help="What the circuit should do: a file with a reference circuit or a distribution, "
-            "or the right answers, such as 00,11.",
-        ),
-    ],
+    expected: Annotated[list[str], options.EXPECTED],
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="The seed of every random choice.")
     ] = 0,
@@ -40,13 +33,15 @@ def check(
 
     Exit status: 0 cleared, 1 mismatch, 2 unusable input, 3 not shown either way, 4 internal error.
     """
-    output.check_destinations({"report": report, "repair": repaired}, [circuit, Path(expected)])
+    output.check_destinations(
+        {"report": report, "repair": repaired}, [circuit, *map(Path, expected)]
+    )
 
     from qverdict.api.check import check as check_circuit
     from qverdict.reports.text import describe_check
     from qverdict.storage import json_text
 
-    result = check_circuit(circuit, expected, seed)
+    result = check_circuit(circuit, options.read_intents(expected), seed)
     if as_json:
         typer.echo(json_text(result.to_dict()))
     else:

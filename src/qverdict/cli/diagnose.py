@@ -34,14 +34,7 @@ def diagnose(
             help="A circuit and its counts; or job files, run folders and folders of those.",
         ),
     ],
-    expected: Annotated[
-        str | None,
-        typer.Option(
-            metavar="INTENT",
-            help="What the circuit should do: a file with a reference circuit or a distribution, "
-            "or the right answers, such as 00,11. Without it, the logic is not checked.",
-        ),
-    ] = None,
+    expected: Annotated[list[str] | None, options.EXPECTED] = None,
     device: options.DeviceOption = None,
     layout: options.LayoutOption = None,
     method: Annotated[
@@ -81,7 +74,7 @@ def diagnose(
     Exit status: 0 noise, 1 bug, 2 unusable input, 3 uncertain, 4 internal error.
     """
     settings = {
-        "expected": expected,
+        "expected": options.read_intents(expected),
         "device": device,
         "layout": options.read_layout(layout),
         "method": method,
@@ -89,7 +82,7 @@ def diagnose(
         "probes": probes,
         "seed": seed,
     }
-    named = [Path(each) for each in (expected, device, model) if each]
+    named = [Path(each) for each in (*(expected or ()), device, model) if each]
     output.check_destinations(
         {"report": report, "table": csv, "repair": repaired}, [*paths, *named]
     )

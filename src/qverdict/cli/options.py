@@ -8,6 +8,11 @@ import typer
 
 from qverdict.errors import InputError
 
+EXPECTED = typer.Option(
+    metavar="INTENT",
+    help="What the circuit should do: a file with a reference circuit or a distribution, answers "
+    "such as 00,11 or 1x0, qft, weight=2, or 'b = a + b'. Repeat it if several must all hold.",
+)
 DeviceOption = Annotated[
     str | None,
     typer.Option(
@@ -33,6 +38,11 @@ RepairedOption = Annotated[
         "--repaired", metavar="FILE", help="Write the repaired circuit, if one is confirmed."
     ),
 ]
+
+
+def read_intents(given: list[str] | None) -> object:
+    """What the `--expected` options state. Bit strings in separate ones are no set of answers."""
+    return [[each] for each in given] if given and given[1:] else given[0] if given else None
 
 
 def read_layout(text: str | None) -> list[int] | None:

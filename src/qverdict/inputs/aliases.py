@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
+    from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
     from os import PathLike
 
     import cirq
@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from mitiq import MeasurementResult
     from numpy.typing import ArrayLike
     from qiskit import QuantumCircuit
+    from qiskit.circuit import Operation
     from qiskit.primitives import BasePrimitiveJob, BitArray, PrimitiveResult, PubResult
     from qiskit.primitives.containers import EstimatorPubLike, ObservablesArrayLike, SamplerPubLike
+    from qiskit.quantum_info import Operator, Statevector
     from qiskit.result import Result
 
     from qverdict.arrays import Array
-    from qverdict.inputs.model import Counts, Run
+    from qverdict.inputs.intents import Computes, Value
+    from qverdict.inputs.model import Counts, Expected, Run
 
 FileLike: TypeAlias = "str | PathLike[str]"
 ForeignCircuit: TypeAlias = (
@@ -35,6 +38,11 @@ CountsLike: TypeAlias = (
     "Mapping[str, object] | Mapping[int, object] | Sequence[object] | Array | BitArray | PubResult"
     " | PrimitiveResult | Result | cirq.Result | GateModelQuantumTaskResult | MeasurementResult"
     " | Counts | FileLike"
+)
+#: What a circuit should do, or a list of such intents.
+ExpectedLike: TypeAlias = (
+    "Mapping[str, float] | Collection[object] | Callable[[str], bool] | CircuitLike | Statevector"
+    " | Operator | Operation | Computes | Value | Expected"
 )
 Observable: TypeAlias = (
     "ObservablesArrayLike | cirq.PauliSumLike | BraketObservable | qml.operation.Operator | str"

@@ -63,7 +63,7 @@ def load_circuit(source: CircuitLike) -> QuantumCircuit:
 
 def is_foreign(source: object) -> bool:
     """Whether a value is a circuit of Cirq, Braket or PennyLane."""
-    return type(source).__module__.startswith(_FOREIGN)
+    return str(type(source).__module__).startswith(_FOREIGN)
 
 
 def is_pub(source: Any) -> bool:

@@ -26,7 +26,7 @@ def read_estimates(observables: Any, values: Any, stds: Any, mitigated: bool | N
     """
     if mitigated not in (True, False, None):
         raise InputError(f"mitigated must be True, False or None, not {mitigated!r}")
-    operators = _operators(observables)
+    operators = read_observables(observables)
     numbers, errors = read_numbers(values, "values"), read_numbers(stds, "stds")
     if len(numbers) != len(operators) or len(errors) not in (1, len(operators)):
         raise InputError(
@@ -51,7 +51,8 @@ def read_numbers(source: Any, name: str) -> Floats:
     return numbers.real
 
 
-def _operators(source: Any) -> tuple[SparsePauliOp, ...]:
+def read_observables(source: Any) -> tuple[SparsePauliOp, ...]:
+    """One or more observables in any of their forms, flattened."""
     if type(source).__name__ == "PauliList":
         source = list(source)
     try:

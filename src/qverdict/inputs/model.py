@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from qverdict.devices.device import DeviceLike
     from qverdict.inputs.aliases import CircuitLike, CountsLike
+    from qverdict.inputs.intents import Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,73 @@ class ExpectedState:
     amplitudes: Complexes
 
 
-Expected: TypeAlias = ExpectedDistribution | ExpectedAnswers | ExpectedCircuit | ExpectedState
+@dataclass(frozen=True, eq=False)
+class ExpectedPatterns:
+    """A distribution, or answers if `probabilities` is `None`, with 2 for a bit of any value."""
+
+    bits: Bits
+    probabilities: Floats | None
+    clbits: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedProperty:
+    """A test that every outcome passes, as a string of `clbits` with the first rightmost."""
+
+    holds: Callable[[str], object]
+    clbits: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedUnitary:
+    """The intended action on the first `width` qubits: a matrix in Qiskit's order, or gates."""
+
+    width: int
+    action: Complexes | QuantumCircuit
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedFunction:
+    """`Computes`, with each register as its name and its qubits from before any layout."""
+
+    function: Callable[..., object]
+    inputs: tuple[tuple[str, tuple[int, ...]], ...]
+    outputs: tuple[tuple[str, tuple[int, ...]], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedValue:
+    """`Value`, with its observable read."""
+
+    observable: SparsePauliOp
+    stated: Value
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedAll:
+    """Several intents, none of which is itself several."""
+
+    parts: tuple[Expected, ...]
+
+
+#: The intents that are about measured bits, and name them in `clbits`.
+ExpectedOutcomes: TypeAlias = (
+    ExpectedDistribution | ExpectedAnswers | ExpectedPatterns | ExpectedProperty
+)
+Expected: TypeAlias = (
+    ExpectedOutcomes
+    | ExpectedCircuit
+    | ExpectedState
+    | ExpectedUnitary
+    | ExpectedFunction
+    | ExpectedValue
+    | ExpectedAll
+)
+
+
+def parts_of(expected: Expected | None) -> tuple[Expected, ...]:
+    """The single intents that must all hold."""
+    return expected.parts if isinstance(expected, ExpectedAll) else (expected,) if expected else ()
 
 
 @dataclass(frozen=True, eq=False)

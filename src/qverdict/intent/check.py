@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from qverdict.circuit.lowering import lower
-from qverdict.inputs.model import Expected, ExpectedAnswers, ExpectedDistribution, ExpectedState
+from qverdict.inputs.expected import with_measurements
+from qverdict.inputs.model import (
+    Expected,
+    ExpectedCircuit,
+    ExpectedFunction,
+    ExpectedOutcomes,
+    ExpectedProperty,
+    ExpectedState,
+    ExpectedUnitary,
+    ExpectedValue,
+    parts_of,
+)
+from qverdict.intent.compiled import is_compiled, unfenced_qubits
 from qverdict.intent.fidelity import Target, reference_target
-from qverdict.intent.outcomes import check_answers, check_distribution
+from qverdict.intent.loops import settled
+from qverdict.intent.outcomes import check_listed
 from qverdict.intent.references import check_reference
-from qverdict.intent.result import LogicResult, OutOfReachError
+from qverdict.intent.result import LogicResult, OutOfReachError, combined
+from qverdict.intent.rewriting import defer
 from qverdict.intent.states import check_state
 from qverdict.simulation.contraction import TooLargeError
 
@@ -34,17 +49,57 @@ def check_circuit(
     """
     if expected is None:
         return LogicResult("untested", "No intent was given, so the logic was not checked.")
+    results = [_check_one(circuit, program, part, device, seed) for part in parts_of(expected)]
+    return combined(results)
+
+
+def _check_one(
+    circuit: QuantumCircuit, program: Program, expected: Expected, device: Device, seed: int
+) -> LogicResult:
     try:
-        if isinstance(expected, ExpectedDistribution):
-            return check_distribution(circuit, program, expected, seed)
-        if isinstance(expected, ExpectedAnswers):
-            return check_answers(circuit, program, expected, seed)
-        if isinstance(expected, ExpectedState):
-            target = Target(len(expected.amplitudes).bit_length() - 1, expected.amplitudes)
-        elif (intended := lower(expected.circuit)).outputs:
-            return check_reference(circuit, program, expected.circuit, intended, device, seed)
-        else:
-            target = reference_target(expected.circuit, intended)
-        return check_state(circuit, program, target, device, seed)
+        return _compare(circuit, settled(circuit, program), expected, device, seed)
     except (OutOfReachError, TooLargeError) as reason:
         return LogicResult("untested", f"The circuit's logic could not be checked: {reason}.")
+
+
+def _compare(
+    circuit: QuantumCircuit, program: Program, expected: Expected, device: Device, seed: int
+) -> LogicResult:
+    if isinstance(expected, ExpectedState):
+        target = Target(len(expected.amplitudes).bit_length() - 1, expected.amplitudes)
+        return check_state(circuit, program, target, device, seed)
+    if isinstance(expected, ExpectedCircuit):
+        intended = settled(expected.circuit, lower(expected.circuit))
+        if not intended.outputs:
+            target = reference_target(expected.circuit, intended)
+            return check_state(circuit, program, target, device, seed)
+    elif not isinstance(expected, ExpectedOutcomes):
+        return _compare_before_measurement(circuit, program, expected, device, seed)
+    if not program.outputs:
+        program = lower(circuit := with_measurements(circuit))
+    if isinstance(expected, ExpectedCircuit):
+        return check_reference(circuit, program, expected.circuit, intended, device, seed)
+    if isinstance(expected, ExpectedProperty):
+        from qverdict.intent.properties import check_property
+
+        return check_property(program, expected, seed)
+    return check_listed(circuit, program, expected, seed)
+
+
+def _compare_before_measurement(
+    circuit: QuantumCircuit, program: Program, expected: Expected, device: Device, seed: int
+) -> LogicResult:
+    from qverdict.intent.functions import check_function
+    from qverdict.intent.operation import check_operation
+    from qverdict.intent.unitaries import check_unitary
+    from qverdict.intent.values import check_value
+
+    loose = bool(unfenced_qubits(program)) and is_compiled(circuit, defer(program), device)
+    if isinstance(expected, ExpectedValue):
+        return check_value(circuit, program, expected, loose=loose)
+    if isinstance(expected, ExpectedUnitary):
+        check = partial(check_unitary, expected=expected, seed=seed, loose=loose)
+    else:
+        assert isinstance(expected, ExpectedFunction)
+        check = partial(check_function, expected=expected, seed=seed)
+    return check_operation(circuit, program, device, check)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,9 +15,11 @@ from qverdict.devices.device import Device
 from qverdict.errors import InputError
 from qverdict.inputs.estimates import read_numbers
 from qverdict.inputs.expected import load_expected
+from qverdict.inputs.model import ExpectedValue, parts_of
 from qverdict.inputs.observables import Terms, placed_instead, read_terms, slips
+from qverdict.intent.causes import listed
 from qverdict.intent.check import check_circuit
-from qverdict.intent.result import LogicResult, mismatch
+from qverdict.intent.result import LogicResult, combined, mismatch
 from qverdict.intent.values import ideal_values
 
 if TYPE_CHECKING:
@@ -47,32 +50,51 @@ def check_estimator(
     Raises:
         InputError: The intent is unusable.
     """
-    terms = read_terms(observables, circuit)
-    if _lists_values(expected, len(observables)):
-        return _check_values(circuit, terms, read_numbers(expected, "expected"), layout)
-    intent = None if expected is None else load_expected(expected, circuit)
-    logic = check_circuit(circuit, lower(circuit), intent, device, seed)
-    if logic.status != "cleared":
+    terms, results = read_terms(observables, circuit), []
+    several = isinstance(expected, list | tuple) and not _is_numbers(expected)
+    given = list(expected) if several else [expected]  # type: ignore[call-overload]
+    for numbers in filter(_is_numbers, given):
+        if len(wanted := read_numbers(numbers, "expected")) != len(observables):
+            raise InputError(
+                f"expected has {len(wanted)} number(s) for {len(observables)} observable(s). Pass "
+                "a state as a Statevector"
+            )
+        results.append(_check_values(circuit, terms, wanted, layout))
+    stated = bool(results)
+    if not (others := [each for each in given if not _is_numbers(each)]) and stated:
+        return combined(results)
+    intent = None if expected is None else load_expected(others if several else expected, circuit)
+    logic = combined([check_circuit(circuit, lower(circuit), intent, device, seed), *results])
+    if logic.status != "cleared" or stated:
         return logic
-    subject = "The observable is" if len(observables) == 1 else "The observables are"
-    caveat = (
-        f"{subject} unchecked: a wrong term would not show unless expected states the ideal value."
-    )
+    valued = [each.observable for each in parts_of(intent) if isinstance(each, ExpectedValue)]
+    known = {_key(read_terms([each], circuit)) for each in valued}
+    unchecked = [
+        label
+        for label, each in zip(terms.labels, observables, strict=True)
+        if not known or _key(read_terms([each], circuit)) not in known
+    ]
+    if not unchecked:
+        return logic
+    subject = "The observables are" if unchecked[1:] else "The observable is"
+    if len(unchecked) < len(observables):
+        subject = f"Of the observables, {listed(unchecked, 4)} {'are' if unchecked[1:] else 'is'}"
+    caveat = f"{subject} unchecked: a wrong term shows only if expected states the ideal value."
     return replace(logic, summary=f"{logic.summary} {caveat}")
 
 
-def _lists_values(expected: object, count: int) -> bool:
-    if not isinstance(expected, int | float | list | tuple | np.ndarray):
-        return False
-    numbers = np.asarray(expected)
-    if numbers.dtype.kind not in "iuf":
-        return False
-    if numbers.size != count:
-        raise InputError(
-            f"expected has {numbers.size} number(s) for {count} observable(s). Pass a state as a "
-            "Statevector"
-        )
-    return True
+def _key(terms: Terms) -> tuple[bytes, ...]:
+    numbers = np.r_[terms.coefficients, terms.offsets].round(9) + 0.0
+    return terms.codes[terms.strings].tobytes(), numbers.tobytes()
+
+
+def _is_numbers(value: object) -> bool:
+    """Whether an intent lists ideal values."""
+    if isinstance(value, list | tuple):
+        return bool(value) and all(isinstance(each, Real) or _is_numbers(each) for each in value)
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind in "iuf"
+    return isinstance(value, Real)
 
 
 def _check_values(

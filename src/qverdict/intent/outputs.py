@@ -100,7 +100,7 @@ def ideal_output(program: Program, clbits: Sequence[int]) -> Output:
     return quick_output(program, clbits) or read_output(defer(program), clbits)
 
 
-def read_output(gates: Gates, clbits: Sequence[int]) -> Output:
+def read_output(gates: Gates, clbits: Sequence[int], dense_width: int = DENSE_WIDTH) -> Output:
     """As `ideal_output`, for a program that is already rewritten."""
     wires = gates.reading(clbits)
     if len(support(light_cone(gates.ops, wires), wires)) > QUICK_WIDTH:
@@ -108,7 +108,7 @@ def read_output(gates: Gates, clbits: Sequence[int]) -> Output:
 
         if found := clifford_output(gates, clbits):
             return found
-    return wire_output(gates.unrouted.ops, gates.unrouted.reading(clbits))
+    return wire_output(gates.unrouted.ops, gates.unrouted.reading(clbits), dense_width)
 
 
 def qubit_output(gates: Gates, qubits: Sequence[int]) -> Output:
@@ -117,7 +117,7 @@ def qubit_output(gates: Gates, qubits: Sequence[int]) -> Output:
     return read_output(Gates(gates.ops, reads, {}), list(reads))
 
 
-def wire_output(ops: Sequence[Op], wires: Sequence[int]) -> Output:
+def wire_output(ops: Sequence[Op], wires: Sequence[int], dense_width: int = DENSE_WIDTH) -> Output:
     """The distribution of these wires after the gates, from a state vector or a chain."""
     cone = light_cone(ops, wires)
     width = len(support(cone, wires))
@@ -125,7 +125,7 @@ def wire_output(ops: Sequence[Op], wires: Sequence[int]) -> Output:
     if width > QUICK_WIDTH or not distinct:
         with suppress(OutOfReachError):
             return Chain(cone, wires, patient=width > DENSE_WIDTH - 4)
-    if not distinct or not dense_fits(width, len(cone)):
+    if not distinct or width > dense_width or not dense_fits(width, len(cone)):
         raise OutOfReachError(f"it entangles {width} qubits too deeply to simulate exactly")
     return _table(measuring(cone, wires))
 
@@ -180,5 +180,5 @@ def row_moments(bits: Bits, weights: Floats) -> Floats:
 
 def spelled(row: Bits) -> str:
     """An outcome in Qiskit's order, shortened if it is long."""
-    text = "".join(map(str, row[::-1].tolist()))
+    text = "".join(["01x"[bit] for bit in row[::-1].tolist()])
     return text if len(text) <= 48 else f"{text[:20]}...{text[-20:]}"

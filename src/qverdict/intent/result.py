@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # Distances are sqrt(1 - fidelity), so an angle error of t radians makes at most t / 2. This one
 # forgives 3.14 for pi and a compiler's rounding, and is a fifteenth of a 5-degree error.
 TOLERANCE = 3e-3
+_WORST_FIRST = ("mismatch", "inconclusive", "untested", "cleared")
 
 
 @dataclass(frozen=True)
@@ -48,3 +49,12 @@ def mismatch(
     """A mismatch, with its place and causes."""
     first = Finding("logic_mismatch", f"{summary} {advice}".strip(), tuple(qubits), instruction)
     return LogicResult("mismatch", summary, (first, *causes))
+
+
+def combined(results: Sequence[LogicResult]) -> LogicResult:
+    """The result for intents that must all hold: the first of the worst, or all if cleared."""
+    worst = min(results, key=lambda each: _WORST_FIRST.index(each.status))
+    if worst.status != "cleared":
+        return worst
+    summary = " ".join(dict.fromkeys(each.summary for each in results))
+    return LogicResult("cleared", summary, tuple(f for each in results for f in each.findings))

@@ -16,7 +16,14 @@ from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.expected import load_expected
-from qverdict.inputs.model import Expected, ExpectedCircuit, ExpectedState
+from qverdict.inputs.model import (
+    Expected,
+    ExpectedAll,
+    ExpectedCircuit,
+    ExpectedState,
+    ExpectedUnitary,
+    ExpectedValue,
+)
 from qverdict.intent.compiled import is_compiled, unfenced_qubits
 from qverdict.intent.rewriting import Gates
 from qverdict.probes.model import HOME, KINDS, Design, Probe
@@ -100,9 +107,11 @@ def require_count(name: str, value: Any) -> None:
 
 def cares_for_phases(expected: Expected | None) -> bool:
     """Whether the intent is a state, or the circuit itself, rather than an output."""
+    if isinstance(expected, ExpectedAll):
+        return any(map(cares_for_phases, expected.parts))
     if isinstance(expected, ExpectedCircuit):
         return not lower(expected.circuit).outputs
-    return expected is None or isinstance(expected, ExpectedState)
+    return expected is None or isinstance(expected, ExpectedState | ExpectedUnitary | ExpectedValue)
 
 
 class Planner:

@@ -33,6 +33,24 @@ def final_state(program: Program) -> Complexes:
         for step in steps:
             state = apply(step.matrix, step.wires, state)
         return state
+    dtype = np.complex128 if width <= 20 else np.complex64
+    return contract(_fused(steps), dict.fromkeys(range(width), _ZERO), {}, range(width), dtype)
+
+
+def evolve(gates: Sequence[tuple[Array, tuple[int, ...]]], states: Complexes) -> Complexes:
+    """Each row of `states` after the gates, which are matrices with their axes."""
+    width = states.shape[1].bit_length() - 1
+    tensor, order = states.reshape(-1, *[2] * width), list(range(width))[::-1]
+    for step in _fused(absorb_singles(gates, width)):
+        moved = [axis for axis in order if axis not in step.wires] + list(step.wires[::-1])
+        flat = tensor.transpose(0, *[order.index(axis) + 1 for axis in moved])
+        tensor = (flat.reshape(-1, len(step.matrix)) @ step.matrix.T).reshape(tensor.shape)
+        order = moved
+    axes = [order.index(axis) + 1 for axis in reversed(range(width))]
+    return tensor.transpose(0, *axes).reshape(states.shape)
+
+
+def _fused(steps: Sequence[Step]) -> list[Step]:
     blocks = []
     for wires, members in fuse([step.wires for step in steps], 5):
         matrix = np.eye(2 ** len(wires), dtype=complex)
@@ -40,8 +58,7 @@ def final_state(program: Program) -> Complexes:
             inner = tuple(wires.index(wire) for wire in steps[member].wires)
             matrix = embed(steps[member].matrix, inner, len(wires)) @ matrix
         blocks.append(Step(matrix, wires))
-    dtype = np.complex128 if width <= 20 else np.complex64
-    return contract(blocks, dict.fromkeys(range(width), _ZERO), {}, range(width), dtype)
+    return blocks
 
 
 def measured_probabilities(program: Program) -> Floats:

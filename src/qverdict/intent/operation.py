@@ -1,0 +1,118 @@
+"""A circuit as an operation on any input, rather than a way to prepare one state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qverdict.circuit.lowering import compact
+from qverdict.circuit.program import Op, Program
+from qverdict.devices.device import Device
+from qverdict.intent.compiled import is_compiled
+from qverdict.intent.outputs import DENSE_WIDTH, Output, read_output
+from qverdict.intent.result import LogicResult, OutOfReachError
+from qverdict.intent.rewriting import SPARE, defer
+from qverdict.simulation.placement import final_places
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+#: The gates that turn 0 into the states 0, 1, +, -, +i and -i.
+STATES = "01+-rl"
+_H, _X, _S = np.array([[1, 1], [1, -1]]) / np.sqrt(2 + 0j), np.eye(2)[::-1] + 0j, np.diag([1, 1j])
+_PREPARE = (_X @ _X, _X, _H, _H @ _X, _S @ _H, _S @ _H @ _X)
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """What comes before a circuit's final measurements.
+
+    Attributes:
+        program: Those operations, with no outputs.
+        starts: The circuit qubit on which each qubit from before the layout starts.
+        ends: The one on which it ends.
+    """
+
+    program: Program
+    starts: tuple[int, ...]
+    ends: tuple[int, ...]
+
+    @property
+    def ops(self) -> list[Op]:
+        """The operations, on the circuit's own qubit numbers and without timing."""
+        qubits = self.program.qubits
+        return [
+            op._replace(qubits=tuple([qubits[qubit] for qubit in op.qubits]))
+            for op in self.program.ops
+            if op.name not in ("barrier", "delay")
+        ]
+
+    def output(
+        self,
+        before: Sequence[Op],
+        read: Sequence[int],
+        after: Sequence[Op] = (),
+        dense_width: int = DENSE_WIDTH,
+    ) -> Output:
+        """The distribution of the qubits in `read`, with further gates before and after."""
+        bits = tuple(range(SPARE, SPARE + len(read)))
+        ends = [Op("measure", (qubit,), -1, clbit=SPARE + k) for k, qubit in enumerate(read)]
+        program = compact([*before, *self.ops, *after, *ends], bits)
+        return read_output(defer(program), bits, dense_width)
+
+
+def preparation(qubits: Sequence[int], states: Sequence[int]) -> list[Op]:
+    """Gates that put each qubit in one of `STATES`."""
+    pairs = zip(qubits, states, strict=True)
+    return [Op("unitary", (qubit,), -1, _PREPARE[state]) for qubit, state in pairs if state]
+
+
+def operation_of(circuit: QuantumCircuit, program: Program) -> Operation:
+    """The circuit without its final measurements."""
+    ops = [op for at, op in enumerate(program.ops) if at not in program.final_measurements]
+    starts = ends = tuple(range(circuit.num_qubits))
+    if places := final_places(circuit):
+        starts, ends = tuple(circuit.layout.initial_index_layout(filter_ancillas=True)), places
+    return Operation(Program(tuple(ops), program.qubits, ()), starts, ends)
+
+
+def check_operation(
+    circuit: QuantumCircuit,
+    program: Program,
+    device: Device,
+    check: Callable[[Operation], LogicResult],
+) -> LogicResult:
+    """Apply `check`, allowing for gates that prepare the input on which the circuit was run."""
+    whole = operation_of(circuit, program)
+    if (found := check(whole)).status != "mismatch":
+        return found
+    ops = whole.program.ops
+    start = next((at for at, op in enumerate(ops) if len(op.qubits) > 1 or op.matrix is None), 0)
+    fenced = (
+        start and ops[start].name == "barrier" and any(op.matrix is not None for op in ops[start:])
+    )
+    if fenced or (start and program.outputs):
+        # With no barrier, an input's X gates are told from the circuit's own by their kind alone.
+        if not fenced:
+            start = next((at for at in range(start) if ops[at].name != ops[0].name), start)
+        rest = check(replace(whole, program=replace(whole.program, ops=ops[start:])))
+        if rest.status == "cleared" and not fenced:
+            return LogicResult(
+                "inconclusive",
+                f"The circuit meets the intent only without its first {start} gate(s). If they "
+                "prepare the input, put a barrier after them.",
+            )
+        if fenced:
+            note = "The gates before the first barrier were taken to prepare the input."
+            found = (
+                replace(rest, summary=f"{rest.summary} {note}")
+                if rest.status != "mismatch"
+                else rest
+            )
+    lost = circuit.layout is None and program.width < circuit.num_qubits
+    if found.status == "mismatch" and lost and is_compiled(circuit, defer(program), device):
+        raise OutOfReachError("it is compiled, and has no layout to say which qubit is which")
+    return found
