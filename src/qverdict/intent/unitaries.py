@@ -90,7 +90,8 @@ def embedded(inputs: Complexes, axes: Sequence[int], width: int) -> Complexes:
 def random_states(count: int, width: int, rng: np.random.Generator) -> Complexes:
     """Uniformly random states, one a row."""
     states: Complexes = rng.normal(size=(count, 2 << width)).view(complex)
-    return states / np.linalg.norm(states, axis=1, keepdims=True)
+    states /= np.linalg.norm(states, axis=1, keepdims=True)
+    return states
 
 
 def _dense(
