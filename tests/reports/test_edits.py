@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
+from qiskit.quantum_info import Statevector
 
 import qverdict
 from qverdict.reports import edits, wording
@@ -103,7 +104,17 @@ def flips(width, *qubits):
     return circuit
 
 
-@pytest.mark.parametrize("expected", ["110", {"110": 1.0}, flips(3, 1, 2)])
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "110",
+        {"110": 1.0},
+        flips(3, 1, 2),
+        flips(3, 1, 2).remove_final_measurements(False),
+        Statevector.from_label("110"),
+        [lambda bits: True, {"110": 1.0}],
+    ],
+)
 def test_a_mismatch_shows_the_intended_output_and_no_rules(expected):
     found = qverdict.diagnose(flips(3, 1), {"010": 980, "000": 18, "110": 2}, expected=expected)
     found = replace(found, rules=(Rule("IF all is low THEN noise", 1.0),))

@@ -83,7 +83,21 @@ def instruction_name(circuit: QuantumCircuit, index: int) -> str:
     item = circuit.data[index]
     # Qiskit numbers the circuits that were given no name, and gates made from them inherit that.
     unnamed = item.name == "unitary" or re.match(r"c*circuit-\d", item.name)
-    return str(item.label if unnamed and item.label else item.name)
+    foreign = "converted_from" in circuit.metadata
+    return str(item.label if item.label and (unnamed or foreign) else item.name)
+
+
+def name_added(circuit: QuantumCircuit, start: int, name: str) -> None:
+    """Label the gates from `start` on with another library's name for the operation they make.
+
+    Labels, unlike lines, stay with their gates when the circuit is edited.
+    """
+    for index in range(start, len(circuit.data)):
+        item = circuit.data[index]
+        if item.name not in ("measure", "reset", "delay", "barrier") and not item.is_control_flow():
+            gate = item.operation.to_mutable()
+            gate.label = name
+            circuit.data[index] = item.replace(operation=gate)
 
 
 def _matched(

@@ -17,13 +17,16 @@ from qverdict.inputs.model import (
     ExpectedAnswers,
     ExpectedCircuit,
     ExpectedDistribution,
+    ExpectedState,
+    parts_of,
 )
-from qverdict.intent.outputs import Output, ideal_output, likely_rows
+from qverdict.intent.outputs import Output, Table, ideal_output, likely_rows
 from qverdict.intent.references import paired_bits
 from qverdict.intent.result import LogicResult, OutOfReachError
 from qverdict.intent.rewriting import defer
 from qverdict.results import Comparison
 from qverdict.simulation.contraction import TooLargeError
+from qverdict.simulation.statevector import marginal
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -48,7 +51,8 @@ def intended_output(
     if logic.status != "mismatch" or not program.outputs:
         return None
     try:
-        if (wanted := _wanted(circuit, program, expected, logic.repaired)) is None:
+        forms = (_wanted(circuit, program, part, logic.repaired) for part in parts_of(expected))
+        if (wanted := next(filter(None, forms), None)) is None:
             return None
         clbits, chance, likely = wanted
         written = _quick(program, clbits)
@@ -77,7 +81,7 @@ def intended_output(
 def _wanted(
     circuit: QuantumCircuit,
     program: Program,
-    expected: Expected | None,
+    expected: Expected,
     repaired: QuantumCircuit | None,
 ) -> tuple[Sequence[int], Callable[[Bits], Floats], Bits] | None:
     """The bits that the intent is about, its chance of any rows of them, and its likely rows."""
@@ -91,9 +95,24 @@ def _wanted(
         clbits, output = list(program.outputs), _quick(lower(repaired), program.outputs)
     elif isinstance(expected, ExpectedAnswers) and len(expected.bits) == 1:
         return expected.clbits, partial(_shares, expected.bits, np.ones(1)), expected.bits
+    elif state := _final_state(circuit, program, expected):
+        clbits, output = list(program.outputs), state
     else:
         return None
     return clbits, lambda rows: np.exp(output.log_probability(rows)), likely_rows(output, 0, 256)
+
+
+def _final_state(circuit: QuantumCircuit, program: Program, expected: Expected) -> Output | None:
+    """What a logical circuit's measurements would give on an intended state."""
+    read = [program.qubits[program.ops[at].qubits[0]] for at in program.readouts]
+    if circuit.layout is not None or program.dynamic or len(set(read)) < len(read):
+        return None
+    if isinstance(expected, ExpectedState) and len(expected.amplitudes) == 2**circuit.num_qubits:
+        return Table(marginal(np.abs(expected.amplitudes) ** 2, read))
+    if isinstance(expected, ExpectedCircuit) and expected.circuit.num_qubits == circuit.num_qubits:
+        measured = expected.circuit.measure_all(inplace=False)
+        return _quick(lower(measured), [expected.circuit.num_clbits + qubit for qubit in read])
+    return None
 
 
 def _quick(program: Program, clbits: Sequence[int]) -> Output:

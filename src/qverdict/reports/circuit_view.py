@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
@@ -266,6 +267,9 @@ def _angle(value: float, digits: int = 3) -> str:
 
 def _bit_name(circuit: QuantumCircuit, bit: Any) -> str:
     location = circuit.find_bit(bit)
+    if "converted_from" in circuit.metadata and bit in circuit.qubits:
+        with suppress(LookupError):
+            return str(circuit.metadata["qubits"][location.index])
     if not location.registers:
         return str(location.index)
     register, index = location.registers[0]
