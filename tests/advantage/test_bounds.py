@@ -1,41 +1,62 @@
+import itertools
 import math
 
 import numpy as np
 import pytest
-import rustworkx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qverdict import InputError
-from qverdict.advantage import lower_bound, measure_first_accuracy
+from qverdict.advantage import lower_bound
+from qverdict.advantage.analysis.series import read_fits
+from qverdict.advantage.bounds import one_copy_limit
+from qverdict.advantage.scaling import SHIPPED_FITS
 
 
-def information(accuracy):
-    return 1 + accuracy * math.log2(accuracy) + (1 - accuracy) * math.log2(1 - accuracy)
+def best_total(positions, pairs, copies):
+    """The most that any outcome on so many copies gives to the summed visibility of some pairs."""
+    sets = np.arange(2**positions)
+    total = np.zeros((len(sets),) * 2)
+    for one, other in pairs:
+        total[sets, sets ^ 1 << one ^ 1 << other] += 1
+    within = np.bitwise_count(sets) <= copies
+    return np.linalg.eigvalsh(total[within][:, within])[-1]
 
 
-def test_it_is_tighter_than_counting_qubits():
-    plain = math.log2(2**39 * information(0.6) / 40)
-    assert plain == pytest.approx(28.6, abs=0.05)
-    assert plain < lower_bound(0.6, 40) == pytest.approx(30.4, abs=0.05)
+@pytest.mark.parametrize("copies", [1, 2, 3])
+def test_no_outcome_of_any_measurement_beats_them_at_three_qubits(copies):
+    reached = max(
+        best_total(
+            8, [(y, y ^ concept) for y, concept in zip(ys, (1, 3, 5, 7), strict=True)], copies
+        )
+        for ys in itertools.product([0], *[(0, 2, 4, 6)] * 3)
+    )
+    assert 2 ** lower_bound(min(0.5 + reached / 8, 1) - 1e-9, 3, "chosen") <= copies
+    if copies == 1:
+        assert 0.5 + reached / 8 == pytest.approx(one_copy_limit(3, 3))
+    reached = best_total(8, [(y, y ^ 7) for y in (0, 2, 4, 6)], copies)
+    assert 2 ** lower_bound(0.5 + reached / 8 - 1e-9, 3) <= copies
 
 
-@pytest.mark.parametrize(("qubits", "accuracy"), [(8, 0.9), (12, 0.6), (14, 0.99)])
-def test_it_is_just_below_the_count_of_symmetric_states(qubits, accuracy):
-    needed, copies = 2 ** (qubits - 1) * information(accuracy), 1
-    while math.log2(math.comb(2**qubits + copies - 1, copies)) < needed:
-        copies += 1
-    assert 0.85 * copies < 2 ** lower_bound(accuracy, qubits) <= copies
+@pytest.mark.parametrize("copies", [1, 2, 3, 4])
+def test_the_densest_pairs_obey_the_inequality(copies):
+    pairs = list(itertools.product(range(5), range(5, 10)))
+    assert 0.9 * copies < best_total(10, pairs, copies) / 5 <= 2 * copies
 
 
-def test_chosen_pairs_hold_as_many_independent_labels_as_claimed():
-    # The densest choice: every concept's pair lies between two sets of 8 positions.
-    graph = rustworkx.PyGraph()
-    graph.extend_from_edge_list([(low << 1, high << 4 | 1) for low, high in np.ndindex(8, 8)])
-    assert len({a ^ b for a, b in graph.edge_list()}) == 64
-    independent = len(rustworkx.minimum_spanning_edges(graph))
-    assert 64 / math.ceil(64 / 15) <= independent == 15
-    assert 0 < lower_bound(1, 7, "chosen") <= math.log2(independent)
+def test_they_are_tighter_than_holevos():
+    needed = 1 + 0.6 * math.log2(0.6) + 0.4 * math.log2(0.4)
+    assert (
+        math.log2(2**39 * needed / 40) + 4 < lower_bound(0.6, 40) == pytest.approx(33.4, abs=0.05)
+    )
+    assert lower_bound(0.6, 40, "chosen") == pytest.approx(math.log2(0.1) + 19.5)
+
+
+def test_no_simulated_learner_of_the_shipped_study_beats_the_given_bound():
+    for series in (each for each in read_fits(SHIPPED_FITS) if each.scoring == "given"):
+        for point in series.crossings:
+            if point.status == "ok" and point.qubits >= 6 and point.threshold > 0.6:
+                assert lower_bound(point.threshold, point.qubits) < point.log2
 
 
 def test_a_chosen_position_halves_the_exponent():
@@ -55,11 +76,6 @@ def test_bounds_are_ordered(one, other, qubits):
     low, high = sorted((one, other))
     assert 0 <= lower_bound(low, qubits, "chosen") <= lower_bound(low, qubits)
     assert lower_bound(low, qubits) <= lower_bound(high, qubits) + 1e-6 < qubits
-
-
-def test_a_noiseless_learner_obeys_it():
-    reached = measure_first_accuracy(10, 2**10, learner="belief-propagation", strength=0, trials=4)
-    assert 0 < lower_bound(reached.accuracy, 10) < 10
 
 
 def test_bad_arguments_are_named():

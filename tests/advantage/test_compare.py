@@ -23,7 +23,7 @@ def test_the_cost_lies_between_the_bound_and_the_papers_learners(on_a):
     given, chosen = on_a.matches["given"], on_a.matches["chosen"]
     papers = advantage.compare(20, "A", learners=["hypergraph", "eigenshadow"]).matches["given"]
     assert given.log2_bound < given.log2_copies < papers.log2_copies - 3
-    assert chosen.log2_bound < chosen.log2_copies <= given.log2_copies
+    assert chosen.log2_bound < chosen.log2_joint < chosen.log2_copies <= given.log2_copies
     assert given.log2_band[0] < given.log2_copies < given.log2_band[1]
     assert given.log2_seconds == pytest.approx(given.log2_copies + math.log2(1e-6))
 
@@ -35,6 +35,66 @@ def test_the_range_ends_where_guessing_matches(on_a):
     beyond = advantage.compare(last + 1, "A")
     assert beyond.matches["given"].status == "guessing"
     assert "No advantage at this size" in str(beyond)
+
+
+def test_the_cheapest_learner_matches_in_simulation(on_a):
+    chosen = on_a.matches["chosen"]
+    assert (chosen.learner, chosen.status, on_a.advantage) == ("lookup", "exact", True)
+    run = advantage.measure_first_accuracy(
+        20, round(2**chosen.log2_copies), "lookup", scoring="chosen", trials=2
+    )
+    assert run.accuracy == pytest.approx(on_a.target, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("qubits", "options"),
+    [(3, {}), (30, {}), (3, {"learners": ["eigenshadow"]}), (12, {"device": "B"})],
+)
+def test_weight_one_is_never_an_advantage(qubits, options):
+    result = advantage.compare(qubits, weight=1, **options)
+    assert not any([result.advantage, *(match.advantage for match in result.matches.values())])
+    assert all(not extent or extent[0] >= 2 * qubits for extent in result.advantage_range.values())
+    assert "No advantage: at weight 1" in str(result)
+
+
+def test_one_shared_copy_is_no_advantage_either():
+    result = advantage.compare(3, "A", weight=2, slack=0.2)
+    assert (result.advantage, result.matches["chosen"].log2_copies) == (False, 0)
+    run = advantage.measure_first_accuracy(3, 1, "lookup", weight=2, scoring="chosen", trials=500)
+    assert run.accuracy > result.target - 2 * run.stderr
+
+
+def test_outside_the_fits_the_answer_is_unknown_and_not_no():
+    result = advantage.compare(10, "B", strength=0.3)
+    assert (result.matches["given"].status, result.matches["chosen"].status) == ("unknown", "exact")
+    narrowed = advantage.compare(30, "A", learners=["single-element"])
+    for each in (result, narrowed):
+        assert each.advantage
+        assert "no size shows" not in str(each)
+
+
+def test_the_coherent_learner_does_not_foresee_the_concept():
+    result = advantage.compare(16, "C", weight=4)
+    assert result.target + 0.01 == pytest.approx(result.in_place.accuracy)
+    assert result.in_place.accuracy < result.coherent.accuracy - 0.005
+    assert result.in_place.places == advantage.coherent_accuracy(16, "C").places
+    assert "Placed before the concept is known" in str(result)
+
+
+def test_decoding_is_priced_and_a_learner_that_fits_is_named():
+    given = advantage.compare(30, "A").matches["given"]
+    assert 2**given.decoding.log2_bytes == pytest.approx(365e9, rel=0.01)
+    assert 2**given.within_memory.decoding.log2_bytes < 64e9
+    assert given.within_memory.log2_copies > given.log2_copies
+    assert advantage.compare(30, "A", memory_gb=400).matches["given"].within_memory is None
+    alone = advantage.compare(30, "A", learners=["phase-retrieval"])
+    assert "No estimate in 64 GB: none of these learners fits" in str(alone)
+
+
+def test_without_a_signal_the_sensitivity_is_that_of_the_last_size_with_one():
+    result = advantage.compare(400, "A")
+    assert result.varied_at.qubits == result.advantage_range["chosen"][1]
+    assert result.limit == "two-qubit gate error"
 
 
 def test_sensitivities_follow_closed_forms(on_a):
@@ -98,6 +158,7 @@ def test_the_command_prints_json_and_plots(tmp_path, capsys):
         printed["coherent"]["accuracy"] == advantage.coherent_accuracy(12, "C", weight=6).accuracy
     )
     assert printed["matches"].keys() == {"given", "chosen"}
+    assert {"stderr", "v_prep", "places", "notes"} < printed["coherent"].keys()
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert main(["advantage", "compare", "--plot", str(tmp_path / "key.json")]) == 2
 
@@ -106,6 +167,8 @@ def test_the_command_prints_json_and_plots(tmp_path, capsys):
     ("options", "message"),
     [
         ({"slack": -1}, "slack must be"),
+        ({"memory_gb": 0}, "memory_gb must be"),
+        ({"fits": "missing.json", "strength": 1}, "missing.json"),
         ({"cycle_time": 0}, "cycle_time must be"),
         ({"learners": ["oracle"], "strength": 1}, "learner must be one of"),
     ],

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from qiskit import qpy
 from qiskit.primitives import StatevectorSampler
 from qiskit.quantum_info import Statevector
 from qiskit_aer import AerSimulator
-from qiskit_ibm_runtime.fake_provider import FakeFez
+from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
 
 from qverdict import InputError, advantage
 from qverdict.advantage.experiment.states import all_outcomes, family_of, prepare
@@ -64,6 +65,8 @@ def test_aer_with_the_noise_of_ibm_fez_agrees_with_the_prediction(fez, qubits, o
     gaps = [row.given.accuracy - row.given.predicted for row in result.opponents]
     assert abs(np.mean(gaps)) < 0.04
     assert result.opponents[-1].given.accuracy == 1
+    assert result.verdict == ("signal" if "degree" in options else "advantage")
+    assert result.fewest_copies <= result.matching[0].copies
     assert any("does not carry over" in note for note in result.notes) == ("degree" in options)
 
 
@@ -154,6 +157,56 @@ def test_a_key_is_never_overwritten_and_a_damaged_one_is_refused(small, tmp_path
 def test_experiments_out_of_reach_are_refused(qubits, options, message):
     with pytest.raises(InputError, match=message):
         advantage.plan_experiment(qubits, "ibm_fez", **options)
+
+
+def test_a_hopeless_experiment_is_refused_with_the_size_that_would_do(tmp_path, capsys):
+    arguments = "advantage circuits --device C --qubits 7 --functions 2 --out"
+    command = arguments.split()
+    assert main([*command, str(tmp_path / "run")]) == 2
+    size = int(re.search(r"largest useful size is (\d+)", error := capsys.readouterr().err)[1])
+    assert "of QPU time" in error
+    assert not (tmp_path / "run").exists()
+    assert not advantage.plan_experiment(size, "C", functions=2).warning
+    with pytest.warns(UserWarning, match=f"largest useful size is {size}"):
+        advantage.plan_experiment(size + 1, "C", functions=2)
+    assert main([*command, str(tmp_path / "run"), "--force"]) == 0
+    assert "Warning: The predicted accuracy" in capsys.readouterr().out
+
+
+def test_the_budget_is_enough_for_a_verdict(tmp_path):
+    experiment = advantage.plan_experiment(4, "C", functions=4)
+    shots, seconds = experiment.budget
+    assert 1e-6 < seconds / shots / len(experiment.circuits) < 2e-5
+    result = advantage.score(experiment, counts := advantage.rehearse(experiment, shots))
+    assert result.verdict == "advantage"
+    assert [each.status for each in result.matching] == ["exact"] + ["measured"] * 3
+    experiment.save(tmp_path)
+    (tmp_path / "counts.json").write_text(json.dumps(dict(list(counts.items())[:4])))
+    files = [str(tmp_path / name) for name in ("", "counts.json", "score.svg")]
+    assert main(["advantage", "score", *files[:2], "--plot", files[2]]) == 0
+    assert "proven impossible" in (tmp_path / "score.svg").read_text(encoding="utf-8")
+
+
+def test_a_perfect_run_at_weight_one_and_a_random_run_show_no_advantage():
+    with pytest.warns(UserWarning, match="At weight 1"):
+        experiment = advantage.plan_experiment(3, "B", functions=2, weight=1)
+    perfect = StatevectorSampler(seed=0).run(experiment.circuits[:2], shots=500).result()
+    assert advantage.score(experiment, perfect).verdict == "signal"
+    flat = [{f"{outcome:03b}": 100 for outcome in range(8)}] * 2
+    result = advantage.score(experiment, flat)
+    assert (result.verdict, result.matching) == ("no signal", ())
+
+
+def test_the_prediction_without_idling_is_aers_for_unscheduled_circuits():
+    backend = FakeManilaV2()
+    experiment = advantage.plan_experiment(4, backend, functions=2)
+    key, circuits = experiment.key, [each.copy() for each in experiment.circuits[:2]]
+    for circuit in circuits:
+        circuit.data = [item for item in circuit.data if item.name != "delay"]
+    run = AerSimulator.from_backend(backend).run(circuits, shots=20_000, seed_simulator=0).result()
+    assert key.without_idling > key.predicted_accuracy + 0.02
+    measured = advantage.score(experiment, run).coherent.accuracy
+    assert measured == pytest.approx(key.without_idling, abs=0.012)
 
 
 def test_commands_hand_a_short_run_to_the_diagnosis(tmp_path, capsys):

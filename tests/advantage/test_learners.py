@@ -169,7 +169,7 @@ def test_large_matrix_limit_follows_the_dense_eigenvector(channel):
     assert (1 + np.square(overlaps).mean(axis=0)) / 2 == pytest.approx(dense, abs=0.04)
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if not LEARNERS[name].exact])
 @pytest.mark.parametrize("channel", CHANNELS)
 def test_every_learner_goes_from_chance_to_certainty(learner, channel):
     def run(copies):
@@ -199,12 +199,6 @@ def test_scoring_counts_no_evidence_as_a_coin():
 def test_a_seed_fixes_the_result():
     first, again, other = (measure_first_accuracy(6, 300, seed=seed) for seed in (1, 1, 2))
     assert first == again != other
-
-
-def test_hypergraph_template_recovers_its_parameters():
-    sizes = [6, 9, 12]
-    costs = [laws.hypergraph(size, size, RELAXATION, 1.7) + math.log2(0.3) for size in sizes]
-    assert laws.fit_hypergraph(sizes, costs, RELAXATION) == pytest.approx((0.3, 1.7))
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,10 @@ def test_our_learners_undercut_the_papers():
         ({"accuracy": 0.999}, "stop at accuracy 0.99"),
         ({"accuracy": 0.501}, "start at accuracy 0.51"),
         ({"weight": 1}, "so light a concept"),
-        ({"weight": 5, "scoring": "chosen"}, "so light a concept"),
+        (
+            {"weight": 5, "scoring": "chosen", "learners": ["belief-propagation"]},
+            "so light a concept",
+        ),
     ],
 )
 def test_what_the_fits_do_not_cover_has_no_number(change, reason):

@@ -58,6 +58,8 @@ def test_the_command_writes_tables_plots_and_a_summary(tmp_path):
     ]
     rows = list(csv.DictReader((out / "matches.csv").read_text().splitlines()))
     given = [row for row in rows if row["scoring"] == "given"]
+    assert [row["learner"] for row in rows[:3]] == ["lookup"] * 3
+    assert "| lookup (full weight) | chosen | 17.9 |" in result.stdout
     assert [row["simulated"] for row in given] == ["True", "False", "False"]
     assert float(given[0]["seconds"]) == pytest.approx(2 ** float(given[0]["log2"]) * 1e-6)
 
@@ -66,6 +68,7 @@ def test_an_untrusted_fit_is_never_shown(tmp_path):
     short = STUDY.replace("4, 5, 6, 7, 8, 9", "4, 5, 6, 7") + COHERENT
     run_study(write(tmp_path, short), tmp_path / "out", workers=1, plots=False)
     rows = csv.DictReader((tmp_path / "out/matches.csv").read_text().splitlines())
+    rows = [row for row in rows if row["learner"] != "lookup"]
     beyond = {(r["status"], r["log2"], r["seconds"]) for r in rows if int(r["qubits"]) > 7}
     assert beyond == {("untrusted_extrapolation", "", "")}
     assert "| untrusted | untrusted | untrusted |" in (tmp_path / "out/summary.md").read_text(
@@ -146,6 +149,7 @@ def test_a_studys_fits_can_be_looked_up(unbroken):
         ("9]", "8]", "listed twice"),
         ("0.8,", "nan,", "k must be a number"),
         ('"hypergraph"', '"oracle"', "learner must be one of"),
+        ('"hypergraph"', '"lookup"', "needs no fit"),
         ('"relaxation"', '"thermal"', "channel must be one of"),
         ("strengths = [0.1]", "strengths = []", "strengths must have from 1"),
         ("strengths = [0.1]", "", "'strengths' is missing"),

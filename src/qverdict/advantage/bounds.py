@@ -1,19 +1,16 @@
 """The fewest copies with which any measure-first learner can reach an accuracy.
 
 Both bounds hold for uniformly random functions, any noise and any measurement, even one that is
-adaptive or acts on all copies together. Each compares two amounts of information about `f`:
-
-- What `N` copies hold. Before noise they lie in the symmetric subspace of dimension
-  `binomial(D + N - 1, N)`, with `D = 2**n`. By Holevo's theorem a measurement reveals at most its
-  logarithm, which is below `D * g(N / D)` with `g(x) = (1 + x) log2(1 + x) - x log2(x)`.
-- What the answers need. Guessing `k` independent fair bits with mean accuracy `A` takes
-  `k * (1 - h(A))` bits, with `h` the binary entropy.
+adaptive or acts on all copies together. An outcome's amplitude on `N` copies is a polynomial `q` of
+degree `N` in the signs `(-1)**f(x)`, and the posterior is `|q|**2`. Read `q` as a state with a
+qubit for each position, of which at most `N` are excited. The visibility of the label of a pair of
+positions is then the expectation of XX on their two qubits.
 """
 
 import math
 
 from qverdict.advantage.learners.scoring import scoring_index
-from qverdict.advantage.task import whole_number
+from qverdict.advantage.task import concept_counts, whole_number
 from qverdict.errors import InputError
 
 _MAX_QUBITS = 1000
@@ -24,13 +21,14 @@ def lower_bound(
 ) -> float:
     """log2 of the fewest copies that reach an accuracy, and never less than one copy.
 
-    At a given position, the `k = 2**(n - 1)` labels of any one concept are independent.
+    At a given position, one concept's `2**(n - 1)` pairs are disjoint, and visibility `v` takes
+    `1 - sqrt(1 - v**2)` excitations in each.
 
-    At a chosen position the learner picks one pair `{y, y ^ concept}` for each of `M` concepts.
-    Those pairs form a bipartite graph, which splits into at most `M / (2 sqrt(M) - 1)` forests,
-    rounded up (Nash-Williams). The labels on a forest are independent, so `k` is `M` over that
-    number. This bound is on the mean accuracy over all concepts up to a weight: a measurement made
-    for one known concept could simply be the coherent one.
+    At a chosen position the learner picks one pair for each of `M` concepts, with one end on each
+    side of bit 0. By Cauchy-Schwarz, each of the four products of raising and lowering operators in
+    XX sums over those pairs to at most `sqrt(M) * N / 2`, so `v <= 2 N / sqrt(M)`. This bound is on
+    the mean over all concepts up to a weight: a measurement made for one known concept could simply
+    be the coherent one.
 
     Args:
         accuracy: The probability of a right label.
@@ -39,25 +37,22 @@ def lower_bound(
         weight: The most ones that a concept can have; any number if left out.
     """
     qubits = whole_number("qubits", qubits, 1, _MAX_QUBITS)
-    scoring_index(scoring)
+    weight = qubits if weight is None else whole_number("weight", weight, 1, qubits)
     if not 0 <= accuracy <= 1:
         raise InputError(f"accuracy must be from 0 to 1, not {accuracy!r}")
-    labels = 2.0 ** (qubits - 1)
-    if scoring == "chosen":
-        ones = qubits if weight is None else whole_number("weight", weight, 1, qubits)
-        labels = float(sum(math.comb(qubits - 1, others) for others in range(ones)))
-        labels /= math.ceil(labels / (2 * math.sqrt(labels) - 1))
-    entropy = -sum(p * math.log2(p) for p in (accuracy, 1 - accuracy) if p)
-    needed = labels * (1 - entropy) if accuracy > 0.5 else 0.0
-    too_few, enough = 0.0, float(qubits)
-    for _ in range(50):
-        middle = (too_few + enough) / 2
-        too_few, enough = (middle, enough) if _held(middle, qubits) < needed else (too_few, middle)
-    return too_few
+    visibility = max(2 * accuracy - 1, 0)
+    if scoring_index(scoring):
+        fewest = visibility * math.sqrt(concept_counts(qubits, weight).sum()) / 2
+        from_one = one_copy_limit(qubits, weight)
+    else:
+        fewest = 2.0 ** (qubits - 1) * visibility**2 / (1 + math.sqrt(1 - visibility**2))
+        from_one = 0.5 + 2.0**-qubits
+    return math.log2(max(fewest, 2 if accuracy > from_one else 1))
 
 
-def _held(log2_copies: float, qubits: int) -> float:
-    """The most bits about `f` that this many copies can reveal."""
-    load = 2.0 ** (log2_copies - qubits)
-    per_copy = (1 + load) * math.log1p(load) / (load * math.log(2)) + qubits - log2_copies
-    return float(2.0**log2_copies * min(per_copy, qubits))
+def one_copy_limit(qubits: int, weight: int) -> float:
+    """The best mean accuracy of one copy at a chosen position, which `lookup` attains.
+
+    One excitation cannot be raised or lowered twice, which halves the bound.
+    """
+    return (1 + 1 / math.sqrt(concept_counts(qubits, weight).sum())) / 2

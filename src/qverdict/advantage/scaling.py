@@ -1,4 +1,4 @@
-"""The copies that a measure-first learner needs, looked up from a finished study's fits.
+"""The copies that a measure-first learner needs, from a closed form or a finished study's fits.
 
 Within the simulated sizes the answer is the measured crossing, and beyond them it is the fit. Both
 are interpolated over accuracy, size and noise strength as a distance from the learner's scaling
@@ -35,6 +35,8 @@ _CONTINUED = 0.2
 _LONGEST_DROP = 1.0
 # A learner that fell short in simulation is guessed to need this many bits more than it was given.
 _SHORTFALL = 2.0
+# Up to this size, curves at half weight flatter a learner that is asked for a heavier concept.
+_TINY = 3
 
 FitsPath = str | os.PathLike[str] | None
 
@@ -49,6 +51,7 @@ class Copies:
         high: The upper edge. Untrusted, an upper bound, which may be infinite.
         trusted: Whether the estimate may be shown as a result.
         simulated: Whether the size is within the simulated range, and so not extrapolated.
+            A closed form counts as simulated.
         reason: Why it is not trusted, or how it was obtained.
         learner: Whose cost it is.
     """
@@ -92,7 +95,7 @@ def copies_to_match(
         strength: Its strength. The shipped fits cover 0 to 0.25.
         weight: The number of ones in the concept; all qubits if left out.
         scoring: `"given"` or `"chosen"`: who picks the position.
-        fits: The `fits.json` of another study, to use in place of the shipped one.
+        fits: Another study's folder or `fits.json`, to use in place of the shipped one.
 
     Raises:
         InputError: An argument is unknown or impossible. One that the fits merely do not cover
@@ -121,23 +124,55 @@ def cheapest(
     learners: Iterable[str] | None = None,
     fits: FitsPath = None,
 ) -> Copies:
-    """`copies_to_match` for the cheapest of some learners, by default all that the fits hold.
+    """`copies_to_match` for the cheapest of some learners, by default all `known_learners`.
 
-    The result is untrusted if the learner that looks cheapest is, so that a dearer one never stands
-    in for it. `PAPER_LEARNERS` are the two of the paper's main comparison.
+    A fitted learner never stands in for an untrusted one that looks cheaper. A lookup table does,
+    since its cost is exact. `PAPER_LEARNERS` are the two of the paper's main comparison.
     """
-    table, noise = _table(Path(fits or SHIPPED_FITS).expanduser()), Preparation(channel, strength)
+    table, noise = _table(fits), Preparation(channel, strength)
     scoring_index(scoring)
     qubits = whole_number("qubits", qubits, 1, MOST_QUBITS)
     weight = qubits if weight is None else whole_number("weight", weight, 1, qubits)
     if not (isinstance(accuracy, Real) and 0 <= accuracy <= 1):
         raise InputError(f"accuracy must be from 0 to 1, not {accuracy!r}")
     names = [learners] if isinstance(learners, str) else learners
-    entrants = [find_learner(name) for name in (table.learners if names is None else names)]
+    entrants = [find_learner(name) for name in (known_learners(fits) if names is None else names)]
     if not entrants:
         raise InputError("at least one learner is needed")
     if accuracy <= 0.5:
         return Copies(0.0, 0.0, 0.0, True, False, "guessing reaches this accuracy", "guessing")
+    closed = {
+        each.name: each.exact(accuracy, qubits, weight, noise)
+        for each in entrants
+        if each.exact and scoring == "chosen"
+    }
+    name = min(closed, key=closed.__getitem__, default=entrants[0].name)
+    log2 = closed.get(name, math.inf)
+    looked_up = Copies(log2, log2, log2, True, True, "from a closed form", name)
+    if log2 == math.inf:
+        reason = f"{name} {'cannot reach this accuracy' if closed else 'must choose its position'}"
+        looked_up = Copies(math.nan, 0.0, math.inf, False, False, reason, name)
+    fitted = [each for each in entrants if not each.exact]
+    if not fitted or (looked_up.trusted and qubits <= _TINY):
+        return looked_up
+    found = _cheapest_fitted(table, fitted, accuracy, qubits, noise, weight, scoring)
+    return looked_up if looked_up.trusted and not found.log2 < log2 else found
+
+
+def known_learners(fits: FitsPath = None) -> list[str]:
+    """The learners that have fits, and those that need none."""
+    return _table(fits).learners + [name for name, each in LEARNERS.items() if each.exact]
+
+
+def _cheapest_fitted(
+    table: "_Table",
+    entrants: Sequence[Learner],
+    accuracy: float,
+    qubits: int,
+    noise: Preparation,
+    weight: int,
+    scoring: str,
+) -> Copies:
     level = min(max(accuracy, LEVELS[0]), LEVELS[-1])
     costs = {each: table.cost(each, level, qubits, noise, weight, scoring) for each in entrants}
     if any(not each.from_paper and cost.doubt is None for each, cost in costs.items()):
@@ -178,7 +213,9 @@ def _cached_table(path: Path, changed: int) -> "_Table":
     return _Table(read_fits(path))
 
 
-def _table(path: Path) -> "_Table":
+def _table(fits: FitsPath) -> "_Table":
+    path = Path(fits or SHIPPED_FITS).expanduser()
+    path = path / SHIPPED_FITS.name if path.is_dir() else path
     return _cached_table(path, path.stat().st_mtime_ns if path.is_file() else 0)
 
 

@@ -126,6 +126,11 @@ def concept_of_weight(qubits: int, weight: int | None = None) -> int:
     return (1 << (qubits if weight is None else whole_number("weight", weight, 1, qubits))) - 1
 
 
+def concept_counts(qubits: int, weight: int) -> Floats:
+    """The number of concepts of each weight, from 1 up to `weight`."""
+    return np.array([math.comb(qubits - 1, others) for others in range(weight)], dtype=float)
+
+
 def choose_concept(qubits: int, weight: int | None, concept: int | str | None) -> int:
     """The concept that a caller means by a weight, an integer or a bit string in Qiskit's order."""
     if concept is None:

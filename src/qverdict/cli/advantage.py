@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import math
 import shlex
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +18,7 @@ from qverdict.errors import InputError
 from qverdict.strings import printable
 
 if TYPE_CHECKING:
+    from qverdict.advantage.comparison.compare import Advantage
     from qverdict.advantage.experiment.key import AnswerKey
     from qverdict.advantage.experiment.scoring import Score
 
@@ -37,6 +40,7 @@ _Layout = Annotated[
     ),
 ]
 _Seed = Annotated[int, typer.Option(metavar="N", help="For everything that is drawn at random.")]
+_Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also plot the result.")]
 _PLOTS = (".png", ".svg", ".pdf")
 
 
@@ -74,20 +78,25 @@ def compare(
         list[str] | None,
         typer.Option(metavar="NAME", help="Consider only this learner. Repeatable."),
     ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also plot sizes and sensitivities.")
+    fits: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="STUDY", help="Your own study's folder, in place of the shipped fits."
+        ),
     ] = None,
+    memory: Annotated[
+        float, typer.Option(metavar="GB", help="Also show the cheapest learner that fits in this.")
+    ] = 64,
+    plot: _Plot = None,
     seed: _Seed = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Say what it takes to match one coherent shot on a device."""
-    if plot is not None and plot.suffix.lower() not in _PLOTS:
-        raise InputError(f"--plot takes a file that ends in {', '.join(_PLOTS)}, not {plot}")
-    check_destinations({"plot": plot}, [Path(device)])
+    _check_plot(plot, Path(device))
 
     from qverdict import advantage
     from qverdict.advantage.text import describe_advantage
-    from qverdict.storage import PLOT_METADATA, json_text
+    from qverdict.storage import json_text
 
     result = advantage.compare(
         *(qubits, device, channel.lower(), strength, weight, routing.lower(), seed),
@@ -95,10 +104,24 @@ def compare(
         slack=slack,
         cycle_time=cycle_time,
         learners=learner or None,
+        fits=fits,
+        memory_gb=memory,
     )
     typer.echo(json_text(result.to_dict()) if as_json else describe_advantage(result, text_width()))
+    _write_plot(plot, result)
+
+
+def _check_plot(plot: Path | None, *inputs: Path) -> None:
+    if plot is not None and plot.suffix.lower() not in _PLOTS:
+        raise InputError(f"--plot takes a file that ends in {', '.join(_PLOTS)}, not {plot}")
+    check_destinations({"plot": plot}, inputs)
+
+
+def _write_plot(plot: Path | None, result: Advantage | Score) -> None:
     if plot is not None:
         import matplotlib
+
+        from qverdict.storage import PLOT_METADATA
 
         matplotlib.use("Agg")
         image, form = io.BytesIO(), plot.suffix[1:].lower()
@@ -143,37 +166,52 @@ def circuits(
         int | None,
         typer.Option(metavar="SHOTS", help="Also simulate a run on Aer, into rehearsal.json."),
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Write it even if it is predicted to score as guessing.")
+    ] = False,
     seed: _Seed = 0,
 ) -> None:
     """Write an experiment and its answer key."""
     from qverdict import advantage
+    from qverdict.advantage.analysis.matching import GUESSING
     from qverdict.advantage.experiment.key import CIRCUITS_FILE, KEY_FILE
+    from qverdict.advantage.text import duration
     from qverdict.storage import json_text, require_absent, write_atomically
 
     if rehearse is not None and not (out / KEY_FILE).exists():
         require_absent([out / "rehearsal.json"])
-    experiment = advantage.plan_experiment(
-        qubits,
-        device,
-        degree=degree,
-        dense=dense,
-        functions=functions,
-        weight=weight,
-        concept=concept,
-        layout=read_layout(layout),
-        seed=seed,
-    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module=__name__)  # Printed below.
+        experiment = advantage.plan_experiment(
+            qubits,
+            device,
+            degree=degree,
+            dense=dense,
+            functions=functions,
+            weight=weight,
+            concept=concept,
+            layout=read_layout(layout),
+            seed=seed,
+        )
+    key, (shots, seconds) = experiment.key, experiment.budget
+    cost = f"{shots:,} shots of each circuit, about {duration(math.log2(seconds))} of QPU time"
+    if key.predicted_accuracy <= GUESSING and not force:
+        raise InputError(
+            f"this experiment would score as guessing. {experiment.warning} At {qubits} qubits it "
+            f"would take {cost}. Add --force to write it anyway"
+        )
     counts = None if rehearse is None else advantage.rehearse(experiment, rehearse, seed=seed)
     experiment.save(out, qasm=qasm)
     if counts is not None:
         write_atomically(out / "rehearsal.json", json_text(counts))
-    key = experiment.key
     results = "COUNTS" if counts is None else _quoted(out / "rehearsal.json")
     for line in (
         f"Wrote {len(key.names)} circuits to {out / CIRCUITS_FILE}, with the data on qubits "
         f"{','.join(map(str, key.places))} of {experiment.device.name}.",
         f"Predicted coherent accuracy, preparation included: {key.predicted_accuracy:.3f}",
         *key.notes,
+        *[f"Warning: {experiment.warning}"] * bool(experiment.warning),
+        f"It needs {cost}.",
         "Run the circuits in order, without transpiling them. Then:",
         f"  qverdict advantage score {_quoted(out)} {results}",
     ):
@@ -195,10 +233,13 @@ def score(
             "--device", metavar="DEVICE", help="For --diagnose. Left out, the experiment's."
         ),
     ] = None,
+    plot: _Plot = None,
     seed: _Seed = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Score an experiment's counts, beside the prediction."""
+    """Say what an experiment's counts show, beside the prediction."""
+    _check_plot(plot, counts)
+
     from qverdict import advantage
     from qverdict.advantage.experiment.key import load_key
     from qverdict.advantage.text import describe_score
@@ -207,6 +248,7 @@ def score(
     key = load_key(experiment)
     result = advantage.score(key, counts, seed=seed)
     typer.echo(json_text(result.to_dict()) if as_json else describe_score(result, text_width()))
+    _write_plot(plot, result)
     if not result.falls_short:
         return
     if not diagnose and not as_json and sys.stdin.isatty() and sys.stderr.isatty():

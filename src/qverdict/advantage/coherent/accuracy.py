@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from qverdict.errors import InputError
 from qverdict.simulation.noise import NoisyProgram
 
 SAMPLES = 2**14
+_CONCEPTS = 5
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,35 @@ def coherent_accuracy(
         hardware, qubits, mask, routing, check_layout(layout, qubits, hardware)
     )
     return evaluate(protocol, hardware, preparation, mask.bit_count(), seed)
+
+
+def unforeseen(
+    qubits: int,
+    device: Device | str,
+    preparation: Preparation,
+    weight: int,
+    routing: str,
+    seed: int,
+    layout: Sequence[int] | None = None,
+) -> CoherentAccuracy:
+    """`coherent_accuracy` for data that arrives before the concept is known.
+
+    Free placement puts the active qubits side by side, which takes the very knowledge that a
+    measure-first learner is denied. Here the data lies where the full concept would have it, or on
+    `layout`, and the result is the median over a few random concepts of the weight. The paper's
+    routing keeps its free placement.
+    """
+    on = partial(coherent_accuracy, qubits, device, preparation.channel, preparation.strength)
+    if weight == qubits or routing == "paper" or not resolve_device(device, qubits).couplers:
+        return on(weight, routing, seed, layout=layout)
+    try:
+        places = on(qubits, layout=layout).places
+    except InputError:  # No one region holds all of the data.
+        return on(weight, routing, seed, layout=layout)
+    rng = np.random.default_rng(seed)
+    others = (rng.permutation(qubits - 1)[: weight - 1].tolist() for _ in range(_CONCEPTS))
+    found = [on(seed=seed, concept=1 + sum(2 << q for q in each), layout=places) for each in others]
+    return sorted(found, key=lambda each: each.accuracy)[_CONCEPTS // 2]
 
 
 def evaluate(

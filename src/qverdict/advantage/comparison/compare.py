@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from qverdict.advantage.analysis.matching import GUESSING, SLACK
-from qverdict.advantage.coherent.accuracy import CoherentAccuracy, coherent_accuracy, evaluate
+from qverdict.advantage.analysis.matching import SLACK
+from qverdict.advantage.coherent.accuracy import (
+    CoherentAccuracy,
+    coherent_accuracy,
+    evaluate,
+    unforeseen,
+)
 from qverdict.advantage.coherent.archetypes import PAPER_CYCLE, names_archetype, resolve_device
 from qverdict.advantage.coherent.protocol import MAX_QUBITS
-from qverdict.advantage.comparison.matching import Match, match
+from qverdict.advantage.comparison.matching import MEMORY_GB, Match, Opponents
 from qverdict.advantage.comparison.sensitivity import PREPARATION, STEP, varied
 from qverdict.advantage.learners.catalog import find_learner
 from qverdict.advantage.learners.scoring import SCORINGS
+from qverdict.advantage.scaling import FitsPath, known_learners
 from qverdict.advantage.task import Preparation, choose_concept, whole_number
 from qverdict.devices.device import Device
 from qverdict.errors import InputError
@@ -25,6 +32,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SIZES = (2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 40, 50, 60, 80, 100, 130, 160, 200)
+# An accuracy that no parameter moves by this much has no signal left to be sensitive.
+_FLAT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,16 @@ class Size:
     weight: int
     accuracy: float
     matches: Mapping[str, Match]
+
+    @property
+    def advantage(self) -> bool:
+        """Whether matching takes every known learner more than one copy."""
+        return self.matches["chosen"].advantage
+
+    @property
+    def guessing(self) -> bool:
+        """Whether guessing counts as a match."""
+        return self.matches["chosen"].status == "guessing"
 
 
 @dataclass(frozen=True)
@@ -58,18 +77,22 @@ class Advantage:
     Attributes:
         device: The device's name.
         qubits: The size of the data.
-        weight: The number of active qubits.
+        weight: The active qubits. A measure-first learner must serve any concept up to this weight.
         preparation: The noise on each copy.
         routing: How the circuit was built.
         coherent: The coherent learner's accuracy.
-        target: That accuracy less the slack, which is what the others must reach.
+        in_place: The same with the data placed before the concept is known. See `unforeseen`.
+        target: The accuracy in place less the slack, which is what the others must reach.
         cycle_time: Seconds for each copy.
+        memory_gb: The memory of the machine that decodes.
+        advantage: Whether every known learner needs over one copy to match, at a chosen position.
         matches: The cost of reaching the target, at `given` and at `chosen` positions.
-        sizes: The same at other sizes, with the same share of active qubits and free placement.
-        advantage_range: For each scoring, the first and last size with an advantage, if any.
+        sizes: The same at other sizes, with the same share of active qubits and no `layout`.
+        advantage_range: The first and last size with an advantage, if any, under each scoring.
         largest_size: The largest size that could have been examined.
         limit: The hardware parameter to which the accuracy is most sensitive, if any.
         sensitivities: Every noise parameter, the most influential first.
+        varied_at: The size of those sensitivities: this one, or a smaller one if it has no signal.
         notes: What was assumed.
     """
 
@@ -79,21 +102,23 @@ class Advantage:
     preparation: Preparation
     routing: str
     coherent: CoherentAccuracy
+    in_place: CoherentAccuracy
     target: float
     cycle_time: float
+    memory_gb: float
+    advantage: bool
     matches: Mapping[str, Match]
     sizes: tuple[Size, ...]
     advantage_range: Mapping[str, tuple[int, int] | None]
     largest_size: int
     limit: str | None
     sensitivities: tuple[Sensitivity, ...]
+    varied_at: Size
     notes: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        body = {each.name: getattr(self, each.name) for each in fields(self)}
-        body["coherent"] = {k: v for k, v in vars(self.coherent).items() if k != "protocol"}
-        return {"format_version": 1, **plain(body)}
+        return {"format_version": 1, **plain(self)}
 
     def plot(self) -> Figure:
         """The copies to match against size, beside the sensitivity to each noise parameter."""
@@ -120,6 +145,8 @@ def compare(
     slack: float = SLACK,
     cycle_time: float | None = None,
     learners: Sequence[str] | None = None,
+    fits: FitsPath = None,
+    memory_gb: float = MEMORY_GB,
 ) -> Advantage:
     """Compare one coherent shot on a device with the cheapest known measure-first learner.
 
@@ -128,7 +155,9 @@ def compare(
     Args:
         slack: How far below the coherent accuracy still counts as a match.
         cycle_time: Seconds for each copy. Left out, it is the device's own shot time.
-        learners: The measure-first learners to consider; all that have fits if left out.
+        learners: The measure-first learners to show; all known ones if left out.
+        fits: A study's folder or `fits.json`, to use in place of the shipped fits.
+        memory_gb: Where the cheapest learner needs more memory, one that fits is shown too.
 
     Raises:
         InputError: An argument is out of range, or the task does not fit the device.
@@ -138,48 +167,67 @@ def compare(
     preparation = Preparation(channel, strength)
     if not 0 <= slack < 0.5:
         raise InputError(f"slack must be from 0 to below 0.5, not {slack!r}")
+    if not 0 < memory_gb < math.inf:
+        raise InputError(f"memory_gb must be a positive number, not {memory_gb!r}")
     if learners is not None:
         learners = [find_learner(name).name for name in learners]
-    hardware = resolve_device(device, qubits)
-    cycle, notes = _cycle(hardware, cycle_time)
+    known_learners(fits)  # A bad file is refused even where no target needs it.
+    cycle, notes = _cycle(hardware := resolve_device(device, qubits), cycle_time)
     source = device if names_archetype(device) else hardware
+    opponents = Opponents(cycle, learners, fits, memory_gb)
 
-    def matched(size: int, ones: int, accuracy: float, noise: Preparation) -> Size:
-        options: dict[str, Any] = {"cycle_time": cycle, "learners": learners}
+    def matched(size: int, ones: int, accuracy: float, noise: Preparation = preparation) -> Size:
         found = {
-            scoring: match(accuracy - slack, size, ones, noise, scoring=scoring, **options)
+            scoring: opponents.match(accuracy - slack, size, ones, noise, scoring)
             for scoring in SCORINGS
         }
         return Size(size, ones, accuracy, found)
+
+    def contender(size: int, ones: int, places: Sequence[int] | None = None) -> CoherentAccuracy:
+        return unforeseen(size, source, preparation, ones, routing, seed, places)
 
     @cache
     def at(size: int) -> Size | None:
         ones = max(size * active // qubits, 1)
         try:
-            result = coherent_accuracy(size, source, channel, strength, ones, routing, seed)
+            accuracy = contender(size, ones).accuracy
         except InputError:  # Not enough of the device's qubits are connected.
             return None
-        return matched(size, ones, result.accuracy, preparation)
+        return matched(size, ones, accuracy)
+
+    def sensitivities(size: Size, result: CoherentAccuracy) -> list[Sensitivity]:
+        changed: dict[str, list[Size]] = {}
+        for factor in (1 - STEP, 1 + STEP):
+            for name, other, noise in varied(
+                resolve_device(source, size.qubits), preparation, factor
+            ):
+                accuracy = evaluate(result.protocol, other, noise, size.weight, seed).accuracy
+                changed.setdefault(name, []).append(
+                    matched(size.qubits, size.weight, accuracy, noise)
+                )
+        return sorted(
+            (Sensitivity(name, *pair) for name, pair in changed.items()), key=lambda s: -s.swing
+        )
 
     coherent = coherent_accuracy(
         qubits, source, channel, strength, active, routing, seed, layout=layout
     )
-    changed: dict[str, list[Size]] = {}
-    for factor in (1 - STEP, 1 + STEP):
-        for name, other, noise in varied(hardware, preparation, factor):
-            accuracy = evaluate(coherent.protocol, other, noise, active, seed).accuracy
-            changed.setdefault(name, []).append(matched(qubits, active, accuracy, noise))
-    effects = sorted(
-        (Sensitivity(name, *pair) for name, pair in changed.items()), key=lambda s: -s.swing
-    )
-    limits = (
-        each.parameter for each in effects if each.parameter != PREPARATION and each.swing > 0
-    )
-
+    in_place = contender(qubits, active, layout)
+    here = varied_at = matched(qubits, active, in_place.accuracy)
     largest = max(_SIZES[-1], qubits)
     if hardware.calibrated and not names_archetype(device):
         largest = min(largest, len(hardware.qubits))
-    sizes = _sweep(at, sorted({*(n for n in _SIZES if n < largest), qubits, largest}), slack)
+    sizes = _sweep(at, sorted({*(n for n in _SIZES if n < largest), qubits, largest}))
+    ahead = [size.qubits for size in sizes if size.advantage]
+    effects = sensitivities(here, in_place)
+    if here.guessing and effects[0].swing < _FLAT:
+        varied_at = (sizes[-1] if sizes else at(2)) or here
+        effects = sensitivities(varied_at, contender(varied_at.qubits, varied_at.weight))
+    limits = (
+        each.parameter for each in effects if each.parameter != PREPARATION and each.swing > 0
+    )
+    if learners is not None or fits is not None:
+        notes += ("Only the learners and fits that you named are shown. Others may be cheaper.",)
     return Advantage(
         hardware.name,
         qubits,
@@ -187,15 +235,19 @@ def compare(
         preparation,
         routing,
         coherent,
-        coherent.accuracy - slack,
+        in_place,
+        in_place.accuracy - slack,
         cycle,
-        matched(qubits, active, coherent.accuracy, preparation).matches,
+        memory_gb,
+        here.advantage,
+        here.matches,
         tuple(sizes),
-        {scoring: _extent(sizes, scoring) for scoring in SCORINGS},
+        dict.fromkeys(SCORINGS, (ahead[0], ahead[-1]) if ahead else None),
         largest,
         next(limits, None),
         tuple(effects),
-        (*hardware.notes, *notes, *coherent.notes),
+        varied_at,
+        tuple(dict.fromkeys((*hardware.notes, *notes, *coherent.notes, *in_place.notes))),
     )
 
 
@@ -208,25 +260,20 @@ def _cycle(device: Device, given: float | None) -> tuple[float, tuple[str, ...]]
     return max(device.typical_qubit.readout_time, PAPER_CYCLE), (note,)
 
 
-def _sweep(at: Callable[[int], Size | None], grid: Sequence[int], slack: float) -> list[Size]:
-    """The grid's sizes that beat guessing, and then the last such size, found by bisection."""
+def _sweep(at: Callable[[int], Size | None], grid: Sequence[int]) -> list[Size]:
+    """The grid's sizes that beat guessing, and those at which an advantage starts or ends."""
 
-    def beats_guessing(qubits: int) -> bool:
-        return (size := at(qubits)) is not None and size.accuracy - slack >= GUESSING
+    def ahead(qubits: int) -> bool:
+        return (size := at(qubits)) is not None and size.advantage
 
-    good: list[int] = []
+    examined = []
     for qubits in grid:
-        if not beats_guessing(qubits):
-            last, bad = max(good, default=qubits), qubits
-            while bad - last > 1:
-                middle = (last + bad) // 2
-                last, bad = (middle, bad) if beats_guessing(middle) else (last, middle)
-            good += [last] * (bool(good) and last not in good)
+        examined.append(qubits)
+        if (size := at(qubits)) is None or size.guessing:
             break
-        good.append(qubits)
-    return [size for size in map(at, good) if size is not None]
-
-
-def _extent(sizes: Sequence[Size], scoring: str) -> tuple[int, int] | None:
-    ahead = [size.qubits for size in sizes if size.matches[scoring].advantage]
-    return (ahead[0], ahead[-1]) if ahead else None
+    for low, high in list(pairwise(examined)):
+        while ahead(low) != ahead(high) and high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if ahead(middle) == ahead(low) else (low, middle)
+        examined.append(low if ahead(low) else high)
+    return [size for size in map(at, sorted(set(examined))) if size and not size.guessing]

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from qverdict.advantage.analysis.matching import SLACK
 from qverdict.advantage.coherent.accuracy import coherent_accuracy
 from qverdict.advantage.coherent.archetypes import PAPER_CYCLE, resolve_device
-from qverdict.advantage.comparison.matching import Match, match
+from qverdict.advantage.comparison.matching import Match, Opponents
+from qverdict.advantage.learners.scoring import SCORINGS
 from qverdict.advantage.scaling import PAPER_LEARNERS
 from qverdict.advantage.task import Preparation
 
@@ -41,11 +42,7 @@ def headline(preparation: Preparation, devices: Sequence[Any] = DEVICES) -> Iter
         device, task = resolve_device(source, qubits), (qubits, qubits, preparation)
         theirs = coherent_accuracy(qubits, device, *noise, routing="paper").product_accuracy
         ours = coherent_accuracy(qubits, device, *noise).accuracy
-        paper = match(
-            theirs - SLACK, *task, scoring="given", cycle_time=PAPER_CYCLE, learners=PAPER_LEARNERS
-        )
-        given, chosen = (
-            match(ours - SLACK, *task, scoring=scoring, cycle_time=device.shot_time or PAPER_CYCLE)
-            for scoring in ("given", "chosen")
-        )
+        paper = Opponents(PAPER_CYCLE, PAPER_LEARNERS).match(theirs - SLACK, *task, "given")
+        known = Opponents(device.shot_time or PAPER_CYCLE)
+        given, chosen = (known.match(ours - SLACK, *task, scoring) for scoring in SCORINGS)
         yield Row(device.name, qubits, theirs, paper, ours, given, chosen)

@@ -4,24 +4,33 @@ from __future__ import annotations
 
 import io
 import os
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit, qasm3, qpy
 from qiskit.transpiler import CouplingMap
 
-from qverdict.advantage.coherent.archetypes import resolve_device
+from qverdict.advantage.coherent.archetypes import names_archetype, resolve_device
 from qverdict.advantage.coherent.compiling import native, without_layout
 from qverdict.advantage.coherent.protocol import Protocol, check_layout, plan_protocol
 from qverdict.advantage.coherent.timing import with_noise
-from qverdict.advantage.experiment.key import CIRCUITS_FILE, KEY_FILE, AnswerKey, qasm_file
+from qverdict.advantage.experiment.budget import Budget, budget, shortfall, to_beat
+from qverdict.advantage.experiment.key import (
+    CIRCUITS_FILE,
+    KEY_FILE,
+    AnswerKey,
+    load_key,
+    qasm_file,
+)
 from qverdict.advantage.experiment.opponents import mixed_bases
 from qverdict.advantage.experiment.prediction import can_simulate, learner_tasks, visibilities
-from qverdict.advantage.experiment.states import Pairs, family_of, prepare
+from qverdict.advantage.experiment.states import Family, Pairs, family_of, prepare
 from qverdict.advantage.task import choose_concept, concept_of_weight, whole_number
+from qverdict.arrays import Bits
 from qverdict.devices.device import Device
 from qverdict.errors import InputError
 from qverdict.files import is_file, is_path
@@ -43,11 +52,15 @@ class Experiment:
         circuits: On the device's qubits and in its gates, in the order of `key.names`.
         key: The hidden functions, the concept and the predictions.
         device: The calibration that the circuits were made for.
+        budget: The shots and time that a run needs.
+        warning: Why a run is not expected to show what it is for, if so, and which size would.
     """
 
     circuits: list[QuantumCircuit]
     key: AnswerKey
     device: Device
+    budget: Budget
+    warning: str
 
     def save(self, folder: str | os.PathLike[str], *, qasm: bool = False) -> None:
         """Write the key, all circuits in one QPY file, and each coherent one as OpenQASM 3.
@@ -57,15 +70,16 @@ class Experiment:
         Raises:
             InputError: The folder holds another experiment, whose counts its key alone can score.
         """
-        folder, text = Path(folder).expanduser(), self.key.to_json()
+        folder = Path(folder).expanduser()
         if (folder / KEY_FILE).exists():
-            taken = (folder / KEY_FILE).read_bytes() != text.encode()
+            stored = replace(load_key(folder), without_idling=self.key.without_idling)
+            taken = stored.to_json() != self.key.to_json()
         else:
             taken = (folder / CIRCUITS_FILE).exists()
             require_absent(qasm_file(folder, each.name) for each in self.circuits if not taken)
         if taken:
             raise InputError(f"{folder} already holds another experiment. Choose a new folder")
-        write_atomically(folder / KEY_FILE, text)
+        write_atomically(folder / KEY_FILE, self.key.to_json())
         qpy.dump(self.circuits, packed := io.BytesIO())
         write_atomically(folder / CIRCUITS_FILE, packed.getvalue())
         for circuit in self.circuits[: None if qasm else len(self.key.functions)]:
@@ -102,53 +116,108 @@ def plan_experiment(
 
     Raises:
         InputError: An argument is out of range, or the experiment does not fit the device.
+
+    Warns:
+        UserWarning: The predicted accuracy is too low to show what the experiment is for.
     """
     qubits = whole_number("qubits", qubits, 2, MAX_QUBITS)
     degree = None if degree is None else whole_number("degree", degree, 2, 3)
     functions = whole_number("functions", functions, 2, MAX_FUNCTIONS)
-    rng = np.random.default_rng(whole_number("seed", seed, 0, 2**64))
+    seed = whole_number("seed", seed, 0, 2**64)
     mask = choose_concept(qubits, weight, concept)
     hardware = resolve_device(device, qubits)
+    states = _draw(qubits, hardware, mask, degree, dense, functions, seed, layout)
+    family, protocol, places = states.family, states.protocol, states.protocol.places
+    mixed, width = mixed_bases(family), protocol.circuit.num_qubits
+    bases = (*(1 << qubit for qubit in range(qubits)), *mixed)
+    endings = [_fixed_measurement(hardware, width, places, basis) for basis in bases]
+    groups = [[start.compose(ending) for ending in endings] for start in states.starts]
+    tasks, exact = learner_tasks(states.concept, protocol.decoder), states.exact
+    predicted = np.array(
+        [
+            visibilities(family, function, tasks, [first, *group[:qubits]], hardware, exact=exact)
+            for function, first, group in zip(states.drawn, states.coherent, groups, strict=True)
+        ]
+    ).clip(-1, 1)
+    key = AnswerKey(
+        *(_source(device, hardware), places, family, states.drawn, states.concept),
+        *(protocol.decoder, mixed, predicted, exact, round(states.accuracy(idling=False), 6)),
+    )
+    circuits = states.coherent + [each for group in groups for each in group]
+    for circuit, name in zip(circuits, key.names, strict=True):
+        circuit.name = name
+
+    def is_useful(size: int) -> bool:
+        ones = max(size * key.weight // qubits, 1)
+        on = resolve_device(device, size) if names_archetype(device) else hardware
+        try:
+            smaller = _draw(size, on, concept_of_weight(size, ones), degree, dense, functions, seed)
+        except InputError:  # Not enough of the device's qubits are connected.
+            return False
+        return smaller.accuracy() > to_beat(smaller.family, ones)
+
+    if warning := shortfall(key, is_useful):
+        warnings.warn(warning, stacklevel=2)
+    return Experiment(circuits, key, hardware, budget(key, circuits[0], hardware), warning)
+
+
+class _States(NamedTuple):
+    """Drawn functions, the circuits that prepare them, and those with the coherent measurement."""
+
+    device: Device
+    family: Family
+    drawn: Bits
+    concept: Bits
+    protocol: Protocol
+    starts: list[QuantumCircuit]
+    coherent: list[QuantumCircuit]
+    exact: bool
+
+    def accuracy(self, *, idling: bool = True) -> float:
+        task, options = (
+            (self.concept, self.protocol.decoder),
+            {"exact": self.exact, "idling": idling},
+        )
+        each = [
+            visibilities(self.family, function, [task], [circuit], self.device, **options)
+            for function, circuit in zip(self.drawn, self.coherent, strict=True)
+        ]
+        return float(1 + np.mean(each)) / 2
+
+
+def _draw(
+    qubits: int,
+    device: Device,
+    mask: int,
+    degree: int | None,
+    dense: bool,
+    functions: int,
+    seed: int,
+    layout: Sequence[int] | None = None,
+) -> _States:
     full = concept_of_weight(qubits)
-    protocol = plan_protocol(hardware, qubits, full, "tree", check_layout(layout, qubits, hardware))
+    protocol = plan_protocol(device, qubits, full, "tree", check_layout(layout, qubits, device))
     places = protocol.places
     if mask != full:
-        protocol = plan_protocol(hardware, qubits, mask, "tree", places)
-    pairs = _coupled_pairs(hardware, places)
+        protocol = plan_protocol(device, qubits, mask, "tree", places)
+    pairs = _coupled_pairs(device, places)
     family = family_of(qubits, degree, None if dense else pairs)
     if len(family.monomials) * functions * (qubits + 1) > MAX_TERMS:
         most = MAX_TERMS // (len(family.monomials) * (qubits + 1))
         raise InputError(f"the circuits would be too large: at most {most} such functions fit")
-
-    drawn = rng.integers(2, size=(functions, len(family.monomials)), dtype=np.uint8)
-    width = protocol.circuit.num_qubits
-    endings = [_as_early_as_possible(protocol, hardware)]
-    mixed = mixed_bases(family)
-    for basis in (*(1 << qubit for qubit in range(qubits)), *mixed):
-        endings.append(_fixed_measurement(hardware, width, places, basis))
-    groups = []
+    shape = functions, len(family.monomials)
+    drawn = np.random.default_rng(seed).integers(2, size=shape, dtype=np.uint8)
+    width, starts = protocol.circuit.num_qubits, []
     for function in drawn:
-        start = QuantumCircuit(width, qubits)
+        starts.append(start := QuantumCircuit(width, qubits))
         state = without_layout(prepare(family, function, pairs), width, list(places))
-        start.compose(native(state, hardware), inplace=True)
+        start.compose(native(state, device), inplace=True)
         start.barrier(places)
-        groups.append([start.compose(ending) for ending in endings])
-
+    ending = _as_early_as_possible(protocol, device)
+    coherent = [start.compose(ending) for start in starts]
     bits = np.array([mask >> qubit & 1 for qubit in range(qubits)], dtype=np.uint8)
-    tasks = learner_tasks(bits, protocol.decoder)
-    exact = can_simulate(family, [group[0] for group in groups])
-    predicted = np.array(
-        [
-            visibilities(family, function, tasks, group[: qubits + 1], hardware, exact=exact)
-            for function, group in zip(drawn, groups, strict=True)
-        ]
-    ).clip(-1, 1)
-    source = _source(device, hardware)
-    key = AnswerKey(source, places, family, drawn, bits, protocol.decoder, mixed, predicted, exact)
-    circuits = [group[0] for group in groups] + [each for group in groups for each in group[1:]]
-    for circuit, name in zip(circuits, key.names, strict=True):
-        circuit.name = name
-    return Experiment(circuits, key, hardware)
+    exact = can_simulate(family, coherent)
+    return _States(device, family, drawn, bits, protocol, starts, coherent, exact)
 
 
 def _source(given: Any, device: Device) -> str:

@@ -39,6 +39,7 @@ class AnswerKey:
         predicted: Predicted visibilities, with shape `(functions, 1 + qubits)`:
             the coherent one, then the edge parity along each qubit.
         exact: Whether those come from a full simulation, or are only the chance of no error.
+        without_idling: The coherent accuracy if waiting qubits did not decay, where the key has it.
     """
 
     device: str
@@ -50,6 +51,7 @@ class AnswerKey:
     mixed: tuple[int, ...]
     predicted: Floats
     exact: bool
+    without_idling: float | None = None
 
     @property
     def names(self) -> list[str]:
@@ -69,7 +71,17 @@ class AnswerKey:
     def notes(self) -> tuple[str, ...]:
         """What a reader of any result must know."""
         rough = "The circuits are too large to simulate, so predictions count every error as fatal."
-        return (LOW_DEGREE,) * (not self.family.uniform) + (rough,) * (not self.exact)
+        notes = (LOW_DEGREE,) * (not self.family.uniform) + (rough,) * (not self.exact)
+        if (still := self.without_idling) is not None and still - self.predicted_accuracy > 5e-4:
+            notes += (
+                f"If waiting qubits did not decay, the prediction would be {still:.3f}. Dynamical "
+                "decoupling, or a simulator given unscheduled circuits, can score up to that.",
+            )
+        return notes
+
+    @property
+    def weight(self) -> int:
+        return int(self.concept.sum())
 
     def to_json(self) -> str:
         """The text of `KEY_FILE`. Bit strings list their first entry last, as Qiskit's do."""
@@ -87,6 +99,7 @@ class AnswerKey:
                 "functions": [_text(function) for function in self.functions],
                 "predicted": self.predicted.round(6),
                 "exact": self.exact,
+                "without_idling": self.without_idling,
             }
         )
 
@@ -117,6 +130,7 @@ def load_key(path: Path) -> AnswerKey:
             tuple(whole_number("a basis", b, 0, 2 ** len(concept) - 1) for b in stored["mixed"]),
             np.array(stored["predicted"], dtype=float),
             bool(stored["exact"]),
+            None if (still := stored.get("without_idling")) is None else float(still),
         )
         count, terms = len(key.functions), key.family.monomials
         shapes = key.functions.shape, key.predicted.shape

@@ -101,7 +101,7 @@ def accuracies(
         beliefs = hypergraph.decode(Records(edges, table), seed=rng)
     else:
         beliefs = belief.decode(Records(edges, table), noise)
-    problem = Problem(family.qubits, int(key.concept.sum()), noise)
+    problem = Problem(family.qubits, key.weight, noise)
     return score_beliefs(beliefs, family.table(function), problem, rng)
 
 

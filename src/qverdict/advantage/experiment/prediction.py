@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -48,16 +49,22 @@ def visibilities(
     device: Device,
     *,
     exact: bool,
+    idling: bool = True,
 ) -> Floats:
-    """The visibility of one function's coherent circuit, and of its edge circuits after that."""
+    """The visibility of one function's coherent circuit, and of any edge circuits after that.
+
+    Without `idling`, a qubit that waits does not decay.
+    """
 
     def noisy(circuit: QuantumCircuit) -> NoisyProgram:
         program = lower(circuit)
-        return schedule(program, device, program.qubits, as_run=True)
+        timed = schedule(program, device, program.qubits, as_run=True)
+        still = tuple(each._replace(waits=(0.0,) * len(each.waits)) for each in timed.noise)
+        return timed if idling else replace(timed, noise=still)
 
     if not exact:
-        coherent, edge = (math.exp(-noisy(c).errors_by_qubit.sum()) for c in circuits[:2])
-        return np.array([coherent] + [edge] * family.qubits)
+        coherent, *edge = (math.exp(-noisy(c).errors_by_qubit.sum()) for c in circuits[:2])
+        return np.array([coherent] + edge * family.qubits)
     if family.degree > 2:
         outcomes = all_outcomes(family.qubits)
         signs = (1.0 - 2.0 * mistakes(family, function, task, outcomes) for task in tasks)
@@ -68,11 +75,13 @@ def visibilities(
     probes = np.eye(family.qubits + 1, family.qubits, -1, dtype=np.uint8)
     wrong = np.array([mistakes(family, function, task, probes) for task in tasks]).T
     parities = Z * (wrong[1:] ^ wrong[0])
-    # The first edge circuit serves for all: they differ only in which qubit is turned to X.
-    edges = parities[:, 1:]
-    edges[0] = X * (edges[0] > 0)
-    edges[0, 0] = Z
-    later = np.arange(1, family.qubits)
-    edges[later, later] = X
-    found = propagate(noisy(circuits[0]), parities[:, :1]), propagate(noisy(circuits[1]), edges)
+    found = [propagate(noisy(circuits[0]), parities[:, :1])]
+    if len(tasks) > 1:
+        # The first edge circuit serves for all: they differ only in which qubit is turned to X.
+        edges = parities[:, 1:]
+        edges[0] = X * (edges[0] > 0)
+        edges[0, 0] = Z
+        later = np.arange(1, family.qubits)
+        edges[later, later] = X
+        found.append(propagate(noisy(circuits[1]), edges))
     return np.concatenate([each.circuit * each.readout for each in found])

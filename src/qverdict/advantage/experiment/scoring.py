@@ -7,20 +7,28 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
+from qverdict.advantage.analysis.matching import SLACK
+from qverdict.advantage.bounds import lower_bound, one_copy_limit
 from qverdict.advantage.experiment import opponents
 from qverdict.advantage.experiment.circuits import Experiment
 from qverdict.advantage.experiment.key import AnswerKey, load_key
 from qverdict.advantage.experiment.outcomes import load_outcomes
 from qverdict.advantage.experiment.prediction import mistakes
-from qverdict.advantage.task import whole_number
+from qverdict.advantage.learners import exact
+from qverdict.advantage.task import Preparation, whole_number
 from qverdict.arrays import Floats
 from qverdict.inputs.model import Counts
 from qverdict.storage import plain
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Verdict = Literal["advantage", "signal", "no signal"]
 
 # A run falls short if it surely loses more than this share of its predicted lead over guessing.
 SHORTFALL = 0.1
@@ -52,10 +60,35 @@ class Opponent(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Matching:
+    """The copies with which one learner matched the coherent accuracy, at a chosen position.
+
+    Attributes:
+        learner: Its name.
+        copies: Of each state.
+        status: `measured`, between two numbers of copies that were tried; `at_most` or `more_than`,
+            outside them; or `exact`, for the lookup table on noiseless copies.
+    """
+
+    learner: str
+    copies: int
+    status: str
+
+
+@dataclass(frozen=True)
 class Score:
     """What an experiment measured.
 
     Attributes:
+        verdict: `advantage` if the coherent accuracy is surely above what any measurement fixed in
+            advance gets from one copy, `signal` if only above guessing, or else `no signal`.
+        summary: The verdict in words.
+        qubits: The size of the data.
+        weight: The concept's active qubits.
+        uniform: Whether the states are uniformly random, as the lower bound needs.
+        target: The coherent accuracy less the slack, which counts as a match.
+        matching: What each learner took to reach that, the cheapest first.
+        fewest_copies: The lower bound on those copies, for uniformly random states.
         coherent: The accuracy of one shot, with the Clopper-Pearson interval of all shots.
         shots: The number of coherent shots.
         opponents: Each learner at growing numbers of copies, with t intervals over the functions.
@@ -65,6 +98,14 @@ class Score:
         counts: The counts of each circuit.
     """
 
+    verdict: Verdict
+    summary: str
+    qubits: int
+    weight: int
+    uniform: bool
+    target: float
+    matching: tuple[Matching, ...]
+    fewest_copies: int
     coherent: Measured
     shots: int
     opponents: tuple[Opponent, ...]
@@ -75,10 +116,14 @@ class Score:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        names = ("coherent", "shots", "falls_short", "notes")
         rows = [opponent._asdict() for opponent in self.opponents]
-        body = {name: getattr(self, name) for name in names} | {"opponents": rows}
-        return {"format_version": 1, **plain(body)}
+        return {"format_version": 1, **plain(self), "opponents": plain(rows)}
+
+    def plot(self) -> Figure:
+        """Each learner's accuracy against copies, beside the coherent shot and the lower bound."""
+        from qverdict.advantage.plots import plot_score
+
+        return plot_score(self)
 
     def __str__(self) -> str:
         from qverdict.advantage.text import describe_score
@@ -118,15 +163,74 @@ def score(
     notes = key.notes
     if fixed and not opponents.learners_for(key):
         notes += ("The states are too large for any measure-first learner here to decode.",)
+    family, target = key.family, measured.accuracy - SLACK
+    rows = tuple(_opponents(key, fixed, rng)) if fixed else ()
+    # A claim is about random functions, so it must also survive the spread between those drawn.
+    surely = min(measured.low, _over_functions(right / shots, expected).low)
+    matching = _matching(key, rows, target) if measured.low > 0.5 and target > 0.5 else []
+    bound = lower_bound(max(target, 0), family.qubits, "chosen", key.weight) * family.uniform
     return Score(
+        *_verdict(key, measured, surely, matching),
+        family.qubits,
+        key.weight,
+        family.uniform,
+        target,
+        tuple(matching),
+        math.ceil(2**bound - 1e-9),
         measured,
         int(shots.sum()),
-        tuple(_opponents(key, fixed, rng)) if fixed else (),
+        rows,
         measured.high < predicted - SHORTFALL * (predicted - 0.5),
         int(np.argmin(right / shots - expected)),
         notes,
         outcomes,
     )
+
+
+def _verdict(
+    key: AnswerKey, coherent: Measured, surely: float, matching: Sequence[Matching]
+) -> tuple[Verdict, str]:
+    if coherent.low <= 0.5:
+        return "no signal", "Nothing is shown: the coherent accuracy is not surely above guessing."
+    took = ""
+    for each in (each for each in matching[:1] if each.status != "more_than"):
+        copies = f"{each.copies:,} {'noiseless ' * (each.status == 'exact')}"
+        copies += "copy" if each.copies == 1 else "copies"
+        took = f" The {each.learner} learner matches it from {copies}."
+    signal = "A coherent signal is shown, but no advantage"
+    if not key.family.uniform:
+        return "signal", f"{signal}: low-degree states cannot show one.{took}"
+    limit = one_copy_limit(key.family.qubits, key.weight)
+    if surely <= limit:
+        return "signal", (
+            f"{signal}: one copy measured first can reach {limit:.3f}, and over the shots and "
+            f"functions this run is only surely above {max(surely, 0):.3f}.{took}"
+        )
+    return "advantage", (
+        f"An advantage is shown at {key.family.qubits} qubits: no measurement fixed in advance "
+        f"gets over {limit:.3f} from one copy, on average over the concepts up to weight "
+        f"{key.weight}. This run's concept stands for them.{took}"
+    )
+
+
+def _matching(key: AnswerKey, rows: Sequence[Opponent], target: float) -> list[Matching]:
+    found = []
+    if key.family.uniform:
+        log2 = exact.lookup(target, key.family.qubits, key.weight, Preparation("dephasing", 0))
+        found.append(Matching("lookup", round(2**log2), "exact"))
+    for learner in dict.fromkeys(row.learner for row in rows):
+        copies, reached = np.array(
+            [(r.copies, r.chosen.accuracy) for r in rows if r.learner == learner]
+        ).T
+        if not (enough := np.flatnonzero(reached >= target)).size:
+            found.append(Matching(learner, int(copies[-1]), "more_than"))
+        elif not enough[0]:
+            found.append(Matching(learner, int(copies[0]), "at_most"))
+        else:
+            around = slice(enough[0] - 1, enough[0] + 1)
+            log2 = float(np.interp(target, reached[around], np.log2(copies[around])))
+            found.append(Matching(learner, round(2**log2), "measured"))
+    return sorted(found, key=lambda each: (each.status == "more_than", each.copies))
 
 
 def _binomial(right: int, shots: int, predicted: float) -> Measured:

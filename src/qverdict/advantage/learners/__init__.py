@@ -1,6 +1,6 @@
 """Learners that measure every copy before they are told the concept.
 
-Each module has a `decode` that works on measurement records, and a `trial` that simulates them.
+A learner's `trial` simulates measurement records, and its `decode`, if it needs one, reads them.
 """
 
 from qverdict.advantage.learners.accuracy import MeasureFirstAccuracy, measure_first_accuracy

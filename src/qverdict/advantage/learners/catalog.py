@@ -6,7 +6,7 @@ from importlib import import_module
 
 import numpy as np
 
-from qverdict.advantage.learners import laws
+from qverdict.advantage.learners import exact, laws
 from qverdict.advantage.learners.scoring import Problem
 from qverdict.advantage.task import Preparation, whole_number
 from qverdict.errors import InputError
@@ -33,6 +33,8 @@ class Learner:
         from_paper: Whether it is one of the paper's. Ours have laws whose slope is exact.
         learns_function: Whether it estimates `f` itself, and so hardly depends on the concept.
         uses_matrix: Whether it decodes a shadow estimate, and so takes a shadow model.
+        exact: Its cost at a chosen position, from accuracy, qubits, weight and noise, if that has a
+            closed form. Such a learner has no fits, and does not compete at a given position.
     """
 
     name: str
@@ -43,6 +45,7 @@ class Learner:
     from_paper: bool = True
     learns_function: bool = True
     uses_matrix: bool = False
+    exact: Callable[[float, int, int, Preparation], float] | None = None
 
     def trial(
         self, problem: Problem, copies: Sequence[int], rng: np.random.Generator
@@ -117,6 +120,16 @@ LEARNERS = {
         Learner("hypergraph", "hypergraph", laws.hypergraph, 24, 260),
         Learner("belief-propagation", "belief", laws.belief_propagation, 24, 330, from_paper=False),
         Learner("phase-retrieval", "retrieval", laws.phase_retrieval, 24, 340, from_paper=False),
+        Learner("lookup", "lookup", laws.lookup, 24, 80, from_paper=False, exact=exact.lookup),
+        Learner(
+            "chained-lookup",
+            "lookup:chained_trial",
+            laws.lookup,
+            18,
+            4000,
+            from_paper=False,
+            exact=exact.chained_lookup,
+        ),
     )
 }
 

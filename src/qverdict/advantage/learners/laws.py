@@ -1,11 +1,8 @@
 """How each learner's cost grows: log2 of the copies at which its signal matches its noise."""
 
 import math
-from collections.abc import Sequence
 
-import numpy as np
-
-from qverdict.advantage.task import Preparation
+from qverdict.advantage.task import Preparation, concept_counts
 
 _FAILURE = 0.2
 
@@ -28,23 +25,16 @@ def eigenshadow(qubits: int, weight: int, noise: Preparation) -> float:
     return qubits * (math.log2(2.5) - 2 * _log2((noise.active + noise.passive) / 2))
 
 
-def hypergraph(qubits: int, weight: int, noise: Preparation, decay: float = 1.0) -> float:
-    """The paper's template without its prefactor. `decay` is its fitted lambda for relaxation."""
+def hypergraph(qubits: int, weight: int, noise: Preparation) -> float:
+    """The paper's template without its prefactor, and with a lambda of 1."""
     collecting = qubits + math.log2(qubits * math.log(qubits / _FAILURE))
     if noise.channel == "relaxation":
-        return collecting - qubits * _log2(1 - decay * noise.strength)
+        return collecting - qubits * _log2(1 - noise.strength)
     return collecting - math.log2(2 - noise.strength)
 
 
-def fit_hypergraph(
-    qubits: Sequence[int], log2_copies: Sequence[float], noise: Preparation
-) -> tuple[float, float]:
-    """The template's prefactor and lambda that best fit these costs; lambda is 0 where unused."""
-    excess = np.subtract(log2_copies, [hypergraph(size, size, noise, 0.0) for size in qubits])
-    if noise.channel != "relaxation" or not noise.strength:
-        return float(2 ** excess.mean()), 0.0
-    slope, offset = np.polyfit(qubits, excess, 1)
-    return float(2**offset), float((1 - 2**-slope) / noise.strength)
+def lookup(qubits: int, weight: int, noise: Preparation) -> float:
+    return math.log2(concept_counts(qubits, weight).sum())
 
 
 def belief_propagation(qubits: int, weight: int, noise: Preparation) -> float:

@@ -96,6 +96,10 @@ def _study(top: Table, folder: Path) -> Study:
 
 def _curves(block: Table, seed: int) -> Iterator[CurveCell]:
     learner, sizes = find_learner(block["name"]), _values(block, "qubits")
+    if learner.exact:
+        raise InputError(
+            f"{learner.name} needs no fit: its cost is exact, and a study with [coherent] shows it"
+        )
     trials = _values(block, "trials", 48)
     if len(trials) not in (1, len(sizes)):
         raise InputError(f"there are {len(sizes)} sizes in qubits, but {len(trials)} in trials")

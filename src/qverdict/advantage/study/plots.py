@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from qverdict.advantage.learners.scoring import SCORINGS
 from qverdict.advantage.study.cells import CurveCell
-from qverdict.advantage.study.results import CoherentPoint, Match, Results
+from qverdict.advantage.study.results import CoherentPoint, Cost, Results
 from qverdict.advantage.study.summary import setting_text
 from qverdict.advantage.text import TIME_UNITS
 
@@ -35,7 +35,7 @@ def draw_all(results: Results) -> Iterator[tuple[str, bytes]]:
         figures = {"accuracy": accuracy_figure(results, cells)}
         if points := [p for p in results.coherent if (p.channel, p.strength) == key]:
             figures["visibility"] = visibility_figure(points)
-        if matches := [m for m in results.matches if m.series.setting.preparation == noise]:
+        if matches := [m for m in results.costs if m.setting.preparation == noise]:
             figures["match"] = match_figure(matches, results.study.cycle_seconds)
         for name, figure in figures.items():
             figure.suptitle(title)
@@ -87,30 +87,30 @@ def visibility_figure(points: Sequence[CoherentPoint]) -> Figure:
     return figure
 
 
-def match_figure(matches: Sequence[Match], cycle: float) -> Figure:
+def match_figure(matches: Sequence[Cost], cycle: float) -> Figure:
     """Copies and time to match against size. Untrusted fits and guesses are left out."""
     groups = _group(matches, lambda match: _experiment(match.coherent))
-    settings = list(_group(matches, lambda match: match.series.setting))
+    settings = list(_group(matches, lambda match: match.setting))
     figure, grid = _panels(len(groups), len(SCORINGS))
     for panels, (name, group) in zip(grid, groups.items(), strict=True):
         for axes, scoring in zip(panels, SCORINGS, strict=True):
-            found = [m for m in group if m.series.scoring == scoring]
-            for setting, line in _group(found, lambda match: match.series.setting).items():
+            found = [m for m in group if m.scoring == scoring]
+            for setting, line in _group(found, lambda match: match.setting).items():
                 _draw_costs(axes, line, f"C{settings.index(setting)}")
             axes.set_title(f"{name}, {scoring} position", fontsize=10, parse_math=False)
             axes.set(xlabel="qubits", ylabel="log2 copies to match")
             ticks = [math.log2(TIME_UNITS[unit] / cycle) for unit in _TIME_MARKS.values()]
             axes.secondary_yaxis("right").set_yticks(ticks, list(_TIME_MARKS))
     legend = [Line2D([], [], color=f"C{n}", label=setting_text(s)) for n, s in enumerate(settings)]
-    legend.append(Line2D([], [], color="k", marker="o", label="simulated sizes"))
+    legend.append(Line2D([], [], color="k", marker="o", label="simulated sizes, or exact"))
     legend.append(Line2D([], [], color="k", marker="o", mfc="white", ls="--", label="extrapolated"))
     legend.append(Line2D([], [], color="k", marker="v", ls="", label="at most (up: at least)"))
     figure.legend(handles=legend, loc="outside lower center", ncols=3, fontsize=8)
     return figure
 
 
-def _draw_costs(axes: Axes, matches: Sequence[Match], colour: str) -> None:
-    for point, _, estimate in matches:
+def _draw_costs(axes: Axes, matches: Sequence[Cost], colour: str) -> None:
+    for point, _, _, estimate in matches:
         if estimate.status in _BOUND_MARKS:
             face = colour if estimate.simulated else "white"
             mark = _BOUND_MARKS[estimate.status]

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from qverdict.advantage.analysis import Crossing, Estimate, find_crossings, match
+from qverdict.advantage.analysis.matching import GUESSING
 from qverdict.advantage.analysis.series import Series, Setting, levels
 from qverdict.advantage.learners.catalog import LEARNERS
 from qverdict.advantage.learners.scoring import SCORINGS
 from qverdict.advantage.study.cells import Cell, CurveCell
 from qverdict.advantage.study.plan import Study
+from qverdict.advantage.task import Preparation
 from qverdict.arrays import Floats
 
 
@@ -40,6 +42,15 @@ class Match(NamedTuple):
     estimate: Estimate
 
 
+class Cost(NamedTuple):
+    """A row of the tables: what one learner, fitted or not, needs to match one coherent point."""
+
+    coherent: CoherentPoint
+    setting: Setting
+    scoring: str
+    estimate: Estimate
+
+
 @dataclass(frozen=True)
 class Results:
     """Everything that a study found.
@@ -57,6 +68,26 @@ class Results:
     series: tuple[Series, ...]
     coherent: tuple[CoherentPoint, ...]
     matches: tuple[Match, ...]
+
+    @property
+    def costs(self) -> list[Cost]:
+        """The lookup table's exact cost of each coherent point, and then every match."""
+        rows = [Cost(p, s.setting, s.scoring, estimate) for p, s, estimate in self.matches]
+        return [_looked_up(point, self.study.slack) for point in self.coherent] + rows
+
+
+def _looked_up(point: CoherentPoint, slack: float) -> Cost:
+    noise, target = Preparation(point.channel, point.strength), point.accuracy - slack
+    weight = point.qubits if point.weight == "full" else point.qubits // 2
+    name, estimate = "lookup", Estimate("random_baseline", 0.0, 0.0)
+    if target >= GUESSING:
+        task = min(target, (1 + noise.visibility(point.qubits, weight)) / 2), point.qubits, weight
+        log2, name = min(
+            (each.exact(*task, noise), n) for n, each in LEARNERS.items() if each.exact
+        )
+        estimate = Estimate("ok", log2, 0.0, True)
+    setting = Setting(name, point.channel, point.strength, point.weight, None)
+    return Cost(point, setting, "chosen", estimate)
 
 
 def collect(study: Study, values: Mapping[Cell, Floats]) -> Results:

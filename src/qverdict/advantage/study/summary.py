@@ -53,12 +53,13 @@ def summary_text(results: Results) -> str:
         if s.fit.validation.objection
     ]:
         parts += ["## Fits that are not extrapolated", "\n".join(doubts)]
-    if results.matches:
+    if results.coherent:
         header = ["Device", "Noise", "Weight", "Qubits", "Accuracy", "Learner", "Scoring"]
         parts += [
             "## Matching one coherent shot",
             f"A match is within {results.study.slack:g} of the coherent accuracy, and a copy takes "
-            f"{duration_text(results.study.cycle_seconds)}. `matches.csv` has every size.",
+            f"{duration_text(results.study.cycle_seconds)}. `matches.csv` has every size. "
+            "Only a chosen position is like for like.",
             markdown_table([*header, "Copies", "Time"], _match_rows(results)),
         ]
     return "\n\n".join(parts) + "\n"
@@ -67,7 +68,8 @@ def summary_text(results: Results) -> str:
 def _cost_text(estimate: Estimate) -> str:
     if estimate.status in _WORDS:
         return _WORDS[estimate.status]
-    value = f"{'' if estimate.simulated else '~'}{estimate.log2:.1f} ± {estimate.halfwidth:.1f}"
+    value = f"{'' if estimate.simulated else '~'}{estimate.log2:.1f}"
+    value += f" ± {estimate.halfwidth:.1f}" * bool(estimate.halfwidth)
     return f"{_BOUNDS.get(estimate.status, '')} {value}".strip()
 
 
@@ -82,7 +84,9 @@ def _fixed_rows(results: Results) -> Iterator[list[object]]:
 def _match_rows(results: Results) -> Iterator[list[object]]:
     sizes = {point.qubits for point in results.coherent}
     shown = sizes.intersection(_SIZES) or {max(sizes)}
-    for point, series, estimate in sorted(results.matches, key=lambda match: match.coherent):
+    for point, setting, scoring, estimate in sorted(
+        results.costs, key=lambda match: match.coherent
+    ):
         if point.qubits in shown:
             seconds = acquisition_seconds(estimate.log2, results.study.cycle_seconds)
             yield [
@@ -91,8 +95,8 @@ def _match_rows(results: Results) -> Iterator[list[object]]:
                 point.weight,
                 point.qubits,
                 f"{point.accuracy:.3f}",
-                setting_text(series.setting),
-                series.scoring,
+                setting_text(setting),
+                scoring,
                 _cost_text(estimate),
                 duration_text(seconds) if estimate.status == "ok" else "",
             ]

@@ -82,8 +82,9 @@ def _coherent(results: Results) -> Iterator[Row]:
 
 
 def _matches(results: Results) -> Iterator[Row]:
-    for point, series, estimate in results.matches:
-        yield _name(series) | {
+    for point, setting, scoring, estimate in results.costs:
+        yield setting._asdict() | {
+            "scoring": scoring,
             "device": point.device,
             "coherent_weight": point.weight,
             "qubits": point.qubits,
