@@ -12,7 +12,7 @@ from qverdict.circuit.lowering import lower
 from qverdict.training import simulated
 from qverdict.training.bugs import GATE_KINDS, SEVERAL_KINDS, SINGLE_KINDS, mistakes, mutants
 from qverdict.training.cases import Bug, LabelledCase
-from qverdict.training.estimates import estimates_case, ideal_values
+from qverdict.training.estimates import change_from, estimates_case
 from qverdict.training.evaluation.naming import names_cause
 from qverdict.training.families import SPLITS
 from qverdict.training.families.blocks import ghz_chain, measured, parity_oracle
@@ -128,7 +128,7 @@ def test_a_case_depends_on_its_arguments_alone():
 def test_foreign_counts_are_far_from_the_circuit(index):
     case = simulated.foreign_case(index, split="test", seed=0, device=None)
     assert case.bug.foreign
-    assert own_distance(case) > 0.35
+    assert own_distance(case) > 0.17
 
 
 def test_expectation_values_follow_the_circuit_that_ran():
@@ -139,9 +139,10 @@ def test_expectation_values_follow_the_circuit_that_ran():
             [Statevector(circuit).expectation_value(each).real for each in observables]
             for circuit in (case.ran, case.circuit)
         )
-        assert ideal_values(case.circuit, observables) == pytest.approx(meant, abs=1e-6)
+        moved = np.abs(np.subtract(true, meant)).max()
+        assert change_from(case.circuit, observables)(case.ran) == pytest.approx(moved, abs=1e-6)
         assert case.estimates.values == pytest.approx(true, abs=0.2)
-        assert (np.abs(np.subtract(true, meant)).max() >= 0.2) == index % 2
+        assert (moved >= 0.2) == index % 2
 
 
 def test_a_cause_is_named_by_the_true_output_and_much_the_same_change():
@@ -213,5 +214,7 @@ def test_published_bug_cases_keep_the_counts_and_mutate_the_circuit(tmp_path):
 
 def test_published_values_are_paired_with_other_circuits(shared_data):
     paths = correct_runs(shared_data / "estimator-runs", ESTIMATES)
-    kinds = [case.bug and case.bug.kind for path in paths[:5] for case in published_cases(path)]
-    assert (kinds.count(None), {*kinds}) == (5, {None, "missing_gates", "other_angles"})
+    bugs = [case.bug for path in paths[:5] for case in published_cases(path)]
+    assert bugs.count(None) == 5
+    assert (bugs[1].kind, bugs[1].distance) == ("missing_gates", pytest.approx(1))
+    assert {bug.kind for bug in bugs[2:] if bug} == {"other_angles"}

@@ -18,7 +18,7 @@ from qverdict.devices.device import Device
 from qverdict.errors import InputError
 from qverdict.inputs.model import Estimates
 from qverdict.simulation.density import noisy_expectations
-from qverdict.simulation.noise import NoisyProgram, OpNoise
+from qverdict.simulation.noise import VIRTUAL, NoisyProgram, OpNoise
 from qverdict.simulation.statevector import final_state
 from qverdict.training.bugs import GATE_KINDS, find_bug, mistakes, mutants, pick
 from qverdict.training.cases import GROSS, LabelledCase
@@ -51,19 +51,23 @@ def estimates_case(
         if lower(measured).dynamic or logical.num_qubits != len(machine.places):
             continue
         observables = _observables(logical.num_qubits, rng)
-        if not np.abs(ideal_values(logical, observables)).max() >= GROSS:
+        if not np.abs(_values(lower(logical), observables)).max() >= GROSS:
             continue
         bug = None
         if index % 2:
             candidates = pick(
                 rng, (mistakes(program, rng), mutants(ran, pick(rng, GATE_KINDS), rng))
             )
-            if not (found := find_bug(candidates, change_from(logical, observables), GROSS)):
+            if not (
+                found := find_bug(
+                    candidates, change_from(logical, observables, commute=False), GROSS
+                )
+            ):
                 continue
             ran, bug = _unmeasured(found[0]), found[1]
         compiled = machine.compile(ran)
         placed = [each.apply_layout(compiled.layout) for each in observables]
-        if np.isfinite(ideal_values(compiled, placed)).all():
+        if np.isfinite(_values(lower(compiled), placed)).all():
             break
     else:
         raise InputError(f"no circuit on {chip.name} gives expectation values with a signal")
@@ -101,17 +105,18 @@ def estimates_case(
     )
 
 
-def ideal_values(circuit: QuantumCircuit, observables: Sequence[SparsePauliOp]) -> Floats:
-    """The values without noise, or NaN where a light cone is too wide."""
-    return _values(lower(circuit), observables)
-
-
 def change_from(
-    circuit: QuantumCircuit, observables: Sequence[SparsePauliOp]
+    circuit: QuantumCircuit, observables: Sequence[SparsePauliOp], *, commute: bool = True
 ) -> Callable[[QuantumCircuit], float]:
-    """The largest difference of another circuit's ideal values from this one's."""
-    ideal = ideal_values(circuit, observables)
-    return lambda other: float(np.abs(ideal_values(other, observables) - ideal).max())
+    """The largest difference of another circuit's ideal values from this one's.
+
+    It is NaN where a light cone is too wide. With `commute`, cones leave out the diagonal gates
+    that cannot matter without noise.
+    """
+    ideal = _values(lower(circuit), observables, commute=commute)
+    return lambda other: float(
+        abs(_values(lower(other), observables, commute=commute) - ideal).max()
+    )
 
 
 def _unmeasured(circuit: QuantumCircuit) -> QuantumCircuit:
@@ -141,19 +146,24 @@ def _values(
     noisy: NoisyProgram | None = None,
     *,
     misread: bool = False,
+    commute: bool = False,
 ) -> Floats:
     index = {qubit: at for at, qubit in enumerate(program.qubits)}
     gates = [(at, op) for at, op in enumerate(program.ops) if op.matrix is not None][::-1]
+    diagonal = {at for at, op in gates if commute and op.name in (*VIRTUAL, "cz", "cp", "rzz")}
 
     def value(word: str, qubits: Sequence[int]) -> float:
         if any(q not in index and letter != "Z" for letter, q in zip(word, qubits, strict=True)):
             return 0.0
         letters = {index[q]: letter for letter, q in zip(word, qubits, strict=True) if q in index}
-        cone, kept = set(letters), []
+        cone, kept, turned = set(letters), [], {q for q in letters if letters[q] != "Z"}
         for at, op in gates:
+            if at in diagonal and turned.isdisjoint(op.qubits):
+                continue
             # An idle ZZ reaches only as far as the cone does, or every cone would be too wide.
             if cone.issuperset(op.qubits) if op.source < 0 else not cone.isdisjoint(op.qubits):
                 cone.update(op.qubits)
+                turned.update(() if at in diagonal else op.qubits)
                 kept.append((at, op))
         if not 0 < len(cone) <= _WIDEST_CONE:
             return math.nan if cone else 1.0

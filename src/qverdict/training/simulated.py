@@ -219,7 +219,10 @@ def _state(circuit: QuantumCircuit) -> Statevector:
 
 
 def foreign_case(index: int, *, split: str, seed: int, device: Device | None) -> LabelledCase:
-    """A `Maker` whose every case has counts that are far from its circuit's, at any width."""
+    """A `Maker` whose every case has counts that are far from its circuit's, at any width.
+
+    Half of the circuits come with an intent that they meet.
+    """
     rng, name = source_of(index, split, seed, "foreign")
     kind = ("uniform", "all zero", "all one", "another circuit's")[index % 4]
     width, maker = list(_WIDTHS.items())[index // 4 % len(_WIDTHS)]
@@ -233,12 +236,13 @@ def foreign_case(index: int, *, split: str, seed: int, device: Device | None) ->
             (other.h if kind == "uniform" else other.x)(other.qubits)
         source = QuantumCircuit(other.num_qubits, case.circuit.num_clbits).compose(other)
         source.measure(range(size), outputs)
-        if (distance := distance_from(case.circuit)(source)) >= 2 * GROSS:
+        if (distance := distance_from(case.circuit)(source)) >= GROSS:
             break
     output = ideal_output(lower(source))
     assert output is not None
     counts = as_counts(output.sample(pick(rng, USUAL_SHOTS), rng), outputs, source.num_clbits)
     bug = Bug(kind, distance, foreign=True)
+    case = replace(case, expected=pick(rng, (None, case.logical or case.circuit)))
     return replace(case, counts=counts, name=name, ran=None, bug=bug, groups=(kind, width))
 
 
