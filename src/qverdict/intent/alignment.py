@@ -1,208 +1,251 @@
-"""Walking two circuits side by side, to prove them equal or to find where they part."""
+"""Cancelling two circuits against each other, to prove them equal at any width and depth."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qverdict.arrays import Complexes
 from qverdict.circuit.program import Op
+from qverdict.intent.interactions import (
+    Form,
+    Frames,
+    Front,
+    Interaction,
+    interaction_form,
+    no_frames,
+    oriented,
+    split,
+)
 from qverdict.intent.result import TOLERANCE
 from qverdict.intent.rewriting import (
     IDENTITY,
     SPARE,
-    SWAP,
+    Block,
+    Gates,
     factor,
-    inverse,
     matrix_of,
-    pair,
+    side_by_side,
     support,
 )
 from qverdict.tensors import apply
 
+SLACK = 2e-4  # Between two blocks that count as one; resynthesis leaves up to 3e-5.
 _MOST_LEFT = 10  # Wires in one connected part of what does not cancel.
+_Z = np.diag([1, -1])
 
 
-def _cancel(
-    ours: Sequence[Op],
-    theirs: Sequence[Op],
-    agree: Callable[[Op, Op], bool],
-    absorb: Callable[[int, Op], bool] = lambda side, op: False,
-) -> tuple[list[Op], list[Op]]:
-    """What is left of each once leading gates that `agree`, or that `absorb` takes, are gone."""
-    sides = (ours, theirs)
-    queues: list[dict[int, deque[int]]] = [{}, {}]
-    for queue, ops in zip(queues, sides, strict=True):
-        for position, op in enumerate(ops):
-            for wire in op.qubits:
-                queue.setdefault(wire, deque()).append(position)
-    gone: list[set[int]] = [set(), set()]
-    pending = sorted(support([*ours, *theirs]))
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Two circuits, and what must agree at their ends.
 
-    def leading(side: int, wire: int) -> Op | None:
-        if not (queue := queues[side].get(wire)):
+    Attributes:
+        ours: The circuit.
+        theirs: The reference.
+        measured: Our and their wire for each outcome that must agree.
+        kept: The same for each qubit whose state must.
+    """
+
+    ours: Gates
+    theirs: Gates
+    measured: Sequence[tuple[int, int]] = ()
+    kept: Sequence[tuple[int, int]] = ()
+
+    def ends(self, side: int) -> tuple[list[int], list[int]]:
+        """The `measured` and `kept` wires of ours (0) or theirs (1), once it is unrouted."""
+        moved = (self.ours, self.theirs)[side].blocks[1]
+        wires = [moved.get(each[side], each[side]) for each in (*self.measured, *self.kept)]
+        return wires[: len(self.measured)], wires[len(self.measured) :]
+
+    def wires(self) -> dict[int, int] | None:
+        """Our unrouted wire for each of theirs, or `None` if the ends pair off in no such way.
+
+        Wires that are not at the ends are matched by the order in which they meet others. That is
+        a guess, and nothing rests on it unless the circuits then cancel.
+        """
+        first, second = ([*each[0], *each[1]] for each in (self.ends(0), self.ends(1)))
+        matched, taken = dict(zip(second, first, strict=True)), set(first)
+        if not len(matched) == len(taken) == len(set(zip(first, second, strict=True))):
             return None
-        op = sides[side][queue[0]]
-        return op if all(queues[side][other][0] == queue[0] for other in op.qubits) else None
-
-    def remove(side: int, op: Op) -> None:
-        gone[side].update([queues[side][wire].popleft() for wire in op.qubits])
-        pending.extend(op.qubits)
-
-    while pending:
-        wire = pending.pop()
-        first, second = leading(0, wire), leading(1, wire)
-        if first and absorb(0, first):
-            remove(0, first)
-        elif second and absorb(1, second):
-            remove(1, second)
-        elif first and second and set(first.qubits) == set(second.qubits) and agree(first, second):
-            remove(0, first)
-            remove(1, second)
-    left = [[op for at, op in enumerate(sides[k]) if at not in gone[k]] for k in (0, 1)]
-    return left[0], left[1]
+        ours, theirs = (_partners(gates.blocks[0]) for gates in (self.ours, self.theirs))
+        pending = deque(matched)
+        while pending:
+            wire = pending.popleft()
+            free = [other for other in ours.get(matched[wire], ()) if other not in taken]
+            wanted = [other for other in theirs.get(wire, ()) if other not in matched]
+            matched.update(zip(wanted, free, strict=False))
+            taken.update(free[: len(wanted)])
+            pending.extend(wanted[: len(free)])
+        return {wire: 2 * SPARE + wire for wire in support(self.theirs.ops)} | matched
 
 
-def _same(first: Op, second: Op) -> bool:
+def _partners(blocks: Sequence[Block]) -> dict[int, dict[int, None]]:
+    partners: dict[int, dict[int, None]] = {}
+    for block in blocks:
+        for wire in block.qubits:
+            partners.setdefault(wire, {}).update(dict.fromkeys(block.qubits))
+    return partners
+
+
+def cancels(pairing: Pairing) -> bool:
+    """Whether the two are shown to agree, on every input."""
+    ours, theirs = pairing.ours.ops, pairing.theirs.ops
+    straight = all(a == b for a, b in (*pairing.measured, *pairing.kept))
+    if straight and len(ours) == len(theirs) and all(map(same_gate, ours, theirs)):
+        return True
+    return (alignment := align(pairing)) is not None and alignment.distance <= TOLERANCE
+
+
+def same_gate(first: Op, second: Op) -> bool:
+    """Whether two gates act alike on the same wires."""
     if first.qubits != second.qubits:
         return False
     overlap = abs(np.vdot(matrix_of(first), matrix_of(second))) / len(matrix_of(first))
     return bool(overlap > 1 - 1e-13)
 
 
-def without_common_start(ours: Sequence[Op], theirs: Sequence[Op]) -> tuple[list[Op], list[Op]]:
-    """Each circuit without the gates that both begin with."""
-    return _cancel(ours, theirs, _same)
-
-
 def without_common_end(ours: Sequence[Op], theirs: Sequence[Op]) -> tuple[list[Op], list[Op]]:
     """Each circuit without the gates that both end with."""
-    first, second = _cancel(ours[::-1], theirs[::-1], _same)
-    return first[::-1], second[::-1]
-
-
-def match_wires(
-    ours: Sequence[Op], theirs: Sequence[Op], known: Mapping[int, int]
-) -> dict[int, int]:
-    """Extend a map from their wires to ours, by the order in which wires meet each other.
-
-    It is a guess. Nothing rests on it unless the circuits then cancel.
-    """
-    our_partners, their_partners = _partners(ours), _partners(theirs)
-    matched, taken = dict(known), set(known.values())
-    pending = deque(known)
-    while pending:
-        wire = pending.popleft()
-        free = [other for other in our_partners.get(matched[wire], ()) if other not in taken]
-        wanted = [other for other in their_partners.get(wire, ()) if other not in matched]
-        matched.update(zip(wanted, free, strict=False))
-        taken.update(free[: len(wanted)])
-        pending.extend(wanted[: len(free)])
-    return {wire: 2 * SPARE + wire for wire in support(theirs)} | matched
-
-
-def _partners(ops: Sequence[Op]) -> dict[int, dict[int, None]]:
-    partners: dict[int, dict[int, None]] = {}
-    for op in ops:
+    stacks: dict[int, list[int]] = {}
+    for position, op in enumerate(theirs):
         for wire in op.qubits:
-            partners.setdefault(wire, {}).update(dict.fromkeys(op.qubits))
-    return partners
+            stacks.setdefault(wire, []).append(position)
+    left, gone, blocked = [], set(), set[int]()
+    for op in reversed(ours):
+        tops = {stack[-1] if (stack := stacks.get(wire)) else -1 for wire in op.qubits}
+        at = tops.pop()
+        if not tops and at >= 0 and blocked.isdisjoint(op.qubits) and same_gate(op, theirs[at]):
+            gone.update([stacks[wire].pop() for wire in op.qubits])
+        else:
+            blocked.update(op.qubits)
+            left.append(op)
+    return left[::-1], [op for at, op in enumerate(theirs) if at not in gone]
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """Two circuits, cancelled from the start as far as they differ only by one-qubit gates.
+    """Our and their blocks that cancelled, and a bound on the distance between the circuits."""
 
-    Attributes:
-        ours: What is left of ours.
-        theirs: What is left of theirs, on our wires.
-        frames: The gate on each wire that turns their state so far into ours.
-        sources: For each wire, the last of our instructions that began a cancelled block.
-        error: The distance that the cancelled blocks may have added up to.
-    """
+    matched: list[tuple[Block, Block]]
+    distance: float
 
-    ours: list[Op]
-    theirs: list[Op]
-    frames: dict[int, Complexes]
-    sources: dict[int, int]
-    error: float
 
-    def differing(self, *, measured: Iterable[int] = (), kept: Iterable[int] = ()) -> set[int]:
-        """Wires on which the two may differ: in outcome if `measured`, or at all if `kept`."""
-        outcomes, states = set(measured), set(kept)
-        if self.error > TOLERANCE:
-            return outcomes | states
-        frames = [Op("unitary", (wire,), -1, frame) for wire, frame in self.frames.items()]
-        same = {wire: wire for wire in support(self.theirs)}
-        differing: set[int] = set()
-        for wires, ops in _components([*inverse(self.theirs, same), *frames, *self.ours]):
-            tests = [(w, np.diag([1, -1])) for w in wires if w in outcomes or w in states]
-            tests += [(w, IDENTITY[::-1]) for w in wires if w in states]
-            if len(wires) > _MOST_LEFT:
-                differing.update(wire for wire, _ in tests)
+def align(pairing: Pairing) -> Alignment | None:
+    """Cancel the two circuits' interactions from the start, as far as they agree."""
+    if (wires := pairing.wires()) is None:
+        return None
+    renamed = [
+        replace(block, qubits=tuple([wires[wire] for wire in block.qubits]))
+        for block in pairing.theirs.blocks[0]
+    ]
+    measured, kept = pairing.ends(0)
+    forms = [
+        interaction_form(blocks).trimmed(measured, kept)
+        for blocks in (pairing.ours.blocks[0], renamed)
+    ]
+    ours, theirs = (Front(form.interactions) for form in forms)
+    frames = no_frames()  # What turns their state so far into ours.
+    matched, error = [], sum(form.error for form in forms)
+    pending = dict.fromkeys(wires.values())
+    while pending:
+        for first in list(ours.leading(pending.popitem()[0])):
+            on = first.qubits
+            if ours.ready(on) is not first or not (second := theirs.ready(on)):
                 continue
-            probe: Complexes = np.random.default_rng(0).normal(size=2 << len(wires)).view(complex)
-            probe /= np.linalg.norm(probe)
-            after = _run(ops, wires, probe)
-            for wire, pauli in tests:
-                axis = (wires.index(wire),)
-                gap = _run(ops, wires, apply(pauli, axis, probe)) - apply(pauli, axis, after)
-                if np.linalg.norm(gap) > TOLERANCE / 2:
-                    differing.add(wire)
-        return differing
+            before = side_by_side([frames[wire] for wire in on])
+            both = first.matrix @ before @ oriented(second, on).conj().T
+            if found := factor(both, SLACK):
+                ours.take(first)
+                theirs.take(second)
+                frames.update(zip(on, found[0], strict=True))
+                matched.append((first.block, second.block))
+                error += found[1]
+            elif not _peel((ours, theirs), (first, second), frames, before):
+                continue
+            pending.update(dict.fromkeys(on))
+    left = Form(ours.left, forms[0].ends), Form(theirs.left, forms[1].ends)
+    return Alignment(matched, error + _distance(*left, frames, set(measured), set(kept)))
 
 
-def align(ours: Sequence[Op], theirs: Sequence[Op], wires: Mapping[int, int]) -> Alignment:
-    """Cancel two lists of merged blocks, given the wire of ours that stands for each of theirs."""
-    frames: dict[int, Complexes] = {}
-    sources: dict[int, int] = {}
-    errors = [0.0]
-
-    def absorb(side: int, op: Op) -> bool:
-        if len(op.qubits) > 1:
-            return False
-        frame, matrix = frames.get(op.qubits[0], IDENTITY), matrix_of(op)
-        frames[op.qubits[0]] = frame @ matrix.conj().T if side else matrix @ frame
-        if not side:
-            sources[op.qubits[0]] = op.source
-        return True
-
-    def agree(first: Op, second: Op) -> bool:
-        if len(first.qubits) > 2:
-            return False
-        other = matrix_of(second)
-        if first.qubits != second.qubits:
-            other = SWAP @ other @ SWAP
-        low, high = first.qubits
-        before = pair(frames.get(low, IDENTITY), frames.get(high, IDENTITY))
-        if not (factors := factor(matrix_of(first) @ before @ other.conj().T, TOLERANCE / 3)):
-            return False
-        frames[low], frames[high], error = factors
-        errors.append(error)
-        sources.update(dict.fromkeys(first.qubits, first.source))
-        return True
-
-    renamed = [op._replace(qubits=tuple([wires[wire] for wire in op.qubits])) for op in theirs]
-    left, right = _cancel(ours, renamed, agree, absorb)
-    return Alignment(left, right, frames, sources, sum(errors))
+def _peel(
+    fronts: tuple[Front, Front],
+    both: tuple[Interaction, Interaction],
+    frames: Frames,
+    to: Complexes,
+) -> bool:
+    """Cancel one interaction against part of another, in which it was merged with the next."""
+    side = int(len(both[1].angles) > len(both[0].angles))
+    whole, part, on = both[side], both[1 - side], both[0].qubits
+    if len(whole.angles) == len(part.angles):
+        return False
+    to = to.conj().T if side else to
+    remainder = oriented(whole, on) @ to @ oriented(part, on).conj().T @ to.conj().T
+    rest, local = split(on, remainder, whole.block)
+    if not 0 < len(rest.angles) < len(whole.angles):
+        return False
+    for front, each in zip(fronts, both, strict=True):
+        front.take(each)
+    fronts[side].put_back(split(on, remainder @ side_by_side(local).conj().T, whole.block)[0])
+    for wire, gate in zip(on, local, strict=True):
+        frames[wire] = frames[wire] @ gate.conj().T if side else gate @ frames[wire]
+    return True
 
 
-def _components(ops: Sequence[Op]) -> list[tuple[list[int], list[Op]]]:
+def _distance(
+    ours: Form, theirs: Form, frames: Frames, measured: set[int], kept: set[int]
+) -> float:
+    """How far undoing the rest of theirs and doing the rest of ours moves what must agree."""
+    gates: list[tuple[tuple[int, ...], Complexes]] = []
+    gates += [((wire,), end.conj().T) for wire, end in theirs.ends.items()]
+    gates += [(each.qubits, each.matrix.conj().T) for each in reversed(theirs.interactions)]
+    gates += [((wire,), frame) for wire, frame in frames.items()]
+    gates += [(each.qubits, each.matrix) for each in ours.interactions]
+    gates += [((wire,), end) for wire, end in ours.ends.items()]
     group: dict[int, frozenset[int]] = {}
-    for op in ops:
-        if not group.get(op.qubits[0], frozenset()).issuperset(op.qubits):
-            joined = frozenset(op.qubits).union(*(group.get(wire, ()) for wire in op.qubits))
-            group.update(dict.fromkeys(joined, joined))
-    members: dict[frozenset[int], list[Op]] = {}
-    for op in ops:
-        members.setdefault(group[op.qubits[0]], []).append(op)
-    return [(sorted(wires), part) for wires, part in members.items()]
+    for on, _ in gates:
+        joined = frozenset(on).union(*(group.get(wire, ()) for wire in on))
+        if len(joined) > _MOST_LEFT:
+            return 1.0
+        group.update(dict.fromkeys(joined, joined))
+    parts: dict[frozenset[int], list[tuple[tuple[int, ...], Complexes]]] = {}
+    for on, matrix in gates:
+        axes = tuple(map(sorted(group[on[0]]).index, on))
+        parts.setdefault(group[on[0]], []).append((axes, matrix))
+    rng = np.random.default_rng(0)
+    return sum(_moved(part, sorted(wires), measured, kept, rng) for wires, part in parts.items())
 
 
-def _run(ops: Sequence[Op], wires: list[int], state: Complexes) -> Complexes:
-    for op in ops:
-        state = apply(matrix_of(op), tuple(map(wires.index, op.qubits)), state)
-    return state
+def _moved(
+    gates: Sequence[tuple[tuple[int, ...], Complexes]],
+    wires: Sequence[int],
+    measured: Collection[int],
+    kept: Collection[int],
+    rng: np.random.Generator,
+) -> float:
+    def run(state: Complexes) -> Complexes:
+        for axes, matrix in gates:
+            state = apply(matrix, axes, state)
+        return state
+
+    probe: Complexes = rng.normal(size=2 << len(wires)).view(complex)
+    after = run(probe := probe / np.linalg.norm(probe))
+    total = 0.0
+    for axis, wire in enumerate(wires):
+        paulis = (_Z, IDENTITY[::-1]) if wire in kept else (_Z,) if wire in measured else ()
+        gaps = [run(apply(each, (axis,), probe)) - apply(each, (axis,), after) for each in paulis]
+        total += max(map(float, map(np.linalg.norm, gaps)), default=0.0) / 2
+    return total
+
+
+def carried_lines(pairing: Pairing) -> Mapping[int, int]:
+    """For those of our instructions that align with the reference, the reference's instruction."""
+    carried: dict[int, int] = {}
+    for first, second in alignment.matched if (alignment := align(pairing)) else ():
+        carried.update(dict.fromkeys(first.sources, second.sources[0]))
+        for wire, sources in zip(first.qubits, first.before, strict=True):
+            own = second.before[second.qubits.index(wire)] or second.sources[:1]
+            carried.update(dict.fromkeys(sources, own[-1]))
+    return carried

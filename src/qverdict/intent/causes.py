@@ -11,12 +11,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qverdict.arrays import Floats
-from qverdict.circuit.program import Op, Program
-from qverdict.intent.alignment import (
-    Alignment,
-    without_common_end,
-    without_common_start,
-)
+from qverdict.circuit.program import Program
 from qverdict.intent.rewriting import SPARE, Gates
 from qverdict.results import Finding
 
@@ -142,55 +137,6 @@ def parameter_findings(ours: Gates, theirs: Gates) -> list[Finding]:
     return [Finding("parameter_order", message, tuple(qubits), op.source)]
 
 
-def written_difference(ours: Gates, theirs: Gates, program: Program) -> tuple[Place, int]:
-    """The first gate that is written differently, and how many gates differ in all."""
-    rest = without_common_start(ours.ops, theirs.ops)
-    extra, missing = without_common_end(*rest)
-    size = len(extra) + len(missing)
-    if not size:
-        return Place(), 0
-    if extra:
-        first = extra[0]
-        other = next((op for op in missing if set(op.qubits) & set(first.qubits)), None)
-        other = other or next(iter(missing), None)
-        against = (
-            f"where the reference has {_named(other)}" if other else "which the reference lacks"
-        )
-        advice = f"The two first part at instruction {first.source}, {_named(first)}, {against}."
-        qubits = _own(first.qubits + (other.qubits if other else ()))
-        return Place(advice, qubits, first.source), size
-    gap = missing[0]
-    following = [op.source for op in rest[0] if set(op.qubits) & set(gap.qubits)] or [
-        op.source
-        for op in reversed(program.ops)
-        if op.name == "measure" and program.qubits[op.qubits[0]] in gap.qubits
-    ]
-    at = following[0] if following else None
-    where = "at the end" if at is None else f"before instruction {at}"
-    return Place(f"The reference's {_named(gap)} is missing {where}.", _own(gap.qubits), at), size
-
-
-def aligned_difference(
-    alignment: Alignment, differing: set[int], circuit: QuantumCircuit, ours: Gates
-) -> Place:
-    """The first block of gates that does not act as the reference's does."""
-    qubit_on = {wire: qubit for qubit, wire in ours.unrouted.moved.items()}
-    if alignment.ours:
-        at = alignment.ours[0].source
-        qubits = [q for op in ours.ops if op.source == at for q in op.qubits]
-    else:
-        wires = list(alignment.theirs[0].qubits) if alignment.theirs else sorted(differing)
-        if not (known := [alignment.sources[w] for w in wires if w in alignment.sources]):
-            return Place()
-        at, qubits = min(known), [qubit_on.get(wire, wire) for wire in wires]
-    named = _own(qubits)[:3]
-    advice = (
-        f"The two first part around instruction {at} ({circuit.data[at].name}), on "
-        f"{_qubits(named)}."
-    )
-    return Place(advice, named, at)
-
-
 def measurement_difference(
     program: Program, ours: Mapping[int, int], theirs: Mapping[int, int]
 ) -> Place:
@@ -213,12 +159,3 @@ def measurement_difference(
 
 def _own(wires: Sequence[int]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(wire for wire in wires if 0 <= wire < SPARE))
-
-
-def _qubits(qubits: Sequence[int]) -> str:
-    return f"qubit{'s' * (len(qubits) != 1)} {listed(qubits)}"
-
-
-def _named(op: Op) -> str:
-    angles = f"({', '.join(f'{angle:.4g}' for angle in op.params)})" if op.params else ""
-    return f"{op.name}{angles} on {_qubits(_own(op.qubits))}"

@@ -12,10 +12,7 @@ from qiskit import QuantumCircuit
 
 from qverdict.arrays import Complexes
 from qverdict.circuit.program import Program
-from qverdict.intent.alignment import align, match_wires, without_common_end
-from qverdict.intent.compiled import (
-    ending_in_blocks,
-)
+from qverdict.intent.alignment import Pairing, cancels, without_common_end
 from qverdict.intent.outputs import (
     QUICK_WIDTH,
     dense_fits,
@@ -45,7 +42,7 @@ class Target:
     given: Complexes | None = None
     gates: Gates | None = None
     qubits: tuple[int, ...] = ()
-    in_blocks: frozenset[int] = frozenset()
+    reference: tuple[QuantumCircuit, Program] | None = None
 
     @cached_property
     def amplitudes(self) -> Complexes | None:
@@ -64,7 +61,7 @@ class Target:
 def reference_target(reference: QuantumCircuit, intended: Program) -> Target:
     """The state that a circuit without measurements prepares."""
     qubits = final_places(reference) or tuple(range(reference.num_qubits))
-    return Target(len(qubits), None, defer(intended), qubits, ending_in_blocks(reference))
+    return Target(len(qubits), None, defer(intended), qubits, (reference, intended))
 
 
 def amplitudes_of(gates: Gates, qubits: Sequence[int]) -> Complexes:
@@ -98,14 +95,13 @@ def state_distance(ours: Gates, qubits: Sequence[int], target: Target) -> float:
     theirs = target.gates
     if any(wire >= SPARE for wire in support(theirs.ops)):
         raise OutOfReachError("the reference has resets, and is too wide for a state vector")
-    if tuple(qubits) == target.qubits and support(theirs.ops) <= set(qubits):
-        ends = without_common_end(ours.ops, theirs.ops)
-        ours, theirs = (Gates(tuple(ops), {}, {}) for ops in ends)
-    first, second = ours.unrouted, theirs.unrouted
-    known = dict(zip(second.holding(target.qubits), first.holding(qubits), strict=True))
-    alignment = align(first.ops, second.ops, match_wires(first.ops, second.ops, known))
-    if not alignment.differing(kept=known.values()):
+    ends = zip(ours.holding(qubits), theirs.holding(target.qubits), strict=True)
+    if cancels(Pairing(ours, theirs, kept=list(ends))):
         return 0.0
+    if tuple(qubits) == target.qubits and support(theirs.ops) <= set(qubits):
+        ours, theirs = (
+            Gates(tuple(ops), {}, {}) for ops in without_common_end(ours.ops, theirs.ops)
+        )
     # Undoing the reference leaves these qubits all in 0 with the probability that is the fidelity.
     rename = {wire: 3 * SPARE + wire for wire in support(theirs.ops)}
     rename.update(zip(target.qubits, qubits, strict=True))

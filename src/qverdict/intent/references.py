@@ -8,20 +8,24 @@ from itertools import chain
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qverdict.circuit.lowering import lower
 from qverdict.circuit.program import Program
 from qverdict.devices.device import Device
-from qverdict.intent.alignment import align, match_wires, without_common_start
+from qverdict.inference.registers import bit_name
+from qverdict.intent.alignment import Pairing, cancels
 from qverdict.intent.causes import (
     Place,
-    aligned_difference,
+    listed,
     matching_orders,
     measurement_difference,
     order_findings,
     parameter_findings,
     readout_qubits,
-    written_difference,
 )
 from qverdict.intent.compiled import excuse_approximation, origin
+from qverdict.intent.differences import Diff
+from qverdict.intent.dormant import with_dormant
+from qverdict.intent.edits import Script
 from qverdict.intent.outputs import (
     QUICK_WIDTH,
     Output,
@@ -36,6 +40,7 @@ from qverdict.intent.outputs import (
 )
 from qverdict.intent.result import TOLERANCE, LogicResult, OutOfReachError, mismatch
 from qverdict.intent.rewriting import Gates, defer, light_cone, support
+from qverdict.results import Finding
 
 _CLEARED = LogicResult("cleared", "The circuit's ideal output is the reference circuit's.")
 _FEW_GATES = 4
@@ -52,46 +57,53 @@ def check_reference(
     """Compare the ideal outputs on the bits that the reference measures and the counts report."""
     pairs = paired_bits(circuit, program, reference, intended)
     our_bits, their_bits = list(pairs), list(pairs.values())
+    cleared = _if_equal(program, reference, intended, pairs)
     found: Output | None = quick_output(program, our_bits)
     wanted: Output | None = found and quick_output(intended, their_bits)
-    if found and wanted and distance(found, wanted, seed) <= TOLERANCE:
-        return _CLEARED
     try:
         ours, theirs = defer(program), defer(intended)
     except OutOfReachError:
         if not (found and wanted):
             raise
-        return mismatch(_summary(found, wanted, distance(found, wanted, seed), None, seed))
+        apart = distance(found, wanted, seed)
+        return (
+            cleared if apart <= TOLERANCE else mismatch(_summary(found, wanted, apart, None, seed))
+        )
+
+    def clears(other: QuantumCircuit) -> bool:
+        own = lower(other, program.outputs)
+        return check_reference(other, own, reference, intended, device, seed).status == "cleared"
+
+    ends = list(zip(ours.reading(our_bits), theirs.reading(their_bits), strict=True))
+    made = origin(circuit, ours, device)
+    diff = Diff(circuit, program, reference, intended, Pairing(ours, theirs, ends), made, clears)
+    read, meant = readout_qubits(program), readout_qubits(intended)
+    meant = {our_bit: meant[their_bit] for our_bit, their_bit in pairs.items()}
     if not (found and wanted):
-        if _cancels(ours, theirs, pairs):
-            return _CLEARED
+        if cancels(diff.pairing):
+            return cleared
         try:
             found, wanted = read_output(ours, our_bits), read_output(theirs, their_bits)
         except OutOfReachError:
-            if not (window := _differing_window(ours, theirs, pairs, seed)):
+            if window := _differing_window(ours, theirs, pairs, seed):
+                pairs, found, wanted = window
+            elif isinstance(judged := diff.judge(parameter_findings(ours, theirs)), Script):
+                return _rewired(diff, our_bits, judged)
+            elif judged is None:
                 raise
-            pairs, found, wanted = window
+            else:
+                return cleared if judged.status == "cleared" != cleared.status else judged
     if (apart := distance(found, wanted, seed)) <= TOLERANCE:
-        return _CLEARED
-    made = origin(circuit, ours, device)
-    compiled = made != "written"
+        return with_dormant(cleared, diff, pairs, seed)
     if made in ("guessed", "optimised") and (excused := excuse_approximation(ours, theirs, apart)):
         return excused
 
-    read, meant = readout_qubits(program), readout_qubits(intended)
-    meant = {ours_bit: meant[their_bit] for ours_bit, their_bit in pairs.items()}
-    place, size = written_difference(ours, theirs, program)
-    causes = parameter_findings(ours, theirs)
-    if not size:
-        place = measurement_difference(program, read, meant)
-    elif size > _FEW_GATES and not causes:
-        wires = _wire_pairs(ours.unrouted, theirs.unrouted, pairs)
-        aligned = locate(circuit, ours, theirs, wires, measured=True)
-        place = aligned if aligned.advice and (compiled or aligned.instruction) else place
+    mistakes, causes = diff.mistakes(), parameter_findings(ours, theirs)
+    size = sum(len(each.changes) for each in mistakes)
     if len(pairs) == len(our_bits):
         # Where a gate or two differ, a permutation that also fits is a coincidence.
         orders: Iterator[tuple[int, ...]] = iter(())
-        if not 0 < size <= _FEW_GATES or read != meant:
+        if not 0 < size <= _FEW_GATES or (read != meant and made == "written"):
             searched = matching_orders(moments(found, seed), moments(wanted, seed), 0.04)
             orders = chain(_order_of_qubits(our_bits, read, meant), searched)
         first, second = found, wanted
@@ -103,7 +115,38 @@ def check_reference(
             orders,
         )
     summary = _summary(found, wanted, apart, None if len(pairs) == len(our_bits) else pairs, seed)
+    if mistakes:
+        return diff.mismatch(summary, mistakes, causes)
+    place = measurement_difference(program, read, meant) if made == "written" else Place()
     return mismatch(summary, *place, causes)
+
+
+def _if_equal(
+    program: Program, reference: QuantumCircuit, intended: Program, pairs: Mapping[int, int]
+) -> LogicResult:
+    """The result if the paired bits agree: open, if the circuit has no place for some others."""
+    lacking = len(intended.outputs) - len(readout_qubits(program))
+    if lacking <= 0 or len(pairs) > len(intended.outputs) - lacking:
+        return _CLEARED
+    absent = [bit_name(reference, bit) for bit in intended.outputs if bit not in pairs.values()]
+    summary = f"The circuit agrees with the reference, but does not measure its {listed(absent)}."
+    return LogicResult("inconclusive", summary, (Finding("measurement_use", summary),))
+
+
+def _rewired(diff: Diff, clbits: Sequence[int], script: Script) -> LogicResult:
+    """The mismatch of a circuit that has the reference's gates, and reads other qubits."""
+    held, meant = diff.pairing.ends(0)[0], script.rewired
+    wrong = [clbit for clbit, *both in zip(clbits, held, meant, strict=True) if len(set(both)) > 1]
+    kind, how = "measurement_use", f"measures other qubits into bits {listed(wrong)}"
+    if held == list(meant[::-1]):
+        kind, how = "bit_order", "measures them into its bits in reverse order"
+    elif sorted(held) == sorted(meant):
+        kind = "measurement_map"
+    ops = [op for op in diff.program.ops if op.clbit in wrong]
+    qubits = tuple(diff.program.qubits[qubit] for op in ops for qubit in op.qubits)
+    summary = f"The circuit has the reference's gates on its qubits, but {how}."
+    cause = Finding(kind, summary, qubits, instructions=tuple(op.source for op in ops))
+    return mismatch(summary, "", qubits, cause.instruction, [cause])
 
 
 def paired_bits(
@@ -128,6 +171,9 @@ def paired_bits(
         bits = list(wanted)
     elif len(wanted) in (len(written), len(program.outputs)):
         bits = written if len(wanted) == len(written) else list(program.outputs)
+    elif len(written) < len(wanted) and any(by_name.get(bit) in written for bit in wanted):
+        wanted = tuple(bit for bit in wanted if bit in by_name)
+        bits = [by_name[bit] for bit in wanted]
     else:
         raise OutOfReachError(
             f"it measures {len(written)} bits and the reference {len(wanted)}, in registers that "
@@ -141,33 +187,6 @@ def paired_bits(
     if not pairs:
         raise OutOfReachError("the counts report none of the bits that the reference measures")
     return pairs
-
-
-def locate(
-    circuit: QuantumCircuit, ours: Gates, theirs: Gates, wires: Mapping[int, int], *, measured: bool
-) -> Place:
-    """Where the merged blocks first differ, given our unrouted wires for some of theirs."""
-    first, second = ours.unrouted.ops, theirs.unrouted.ops
-    alignment = align(first, second, match_wires(first, second, wires))
-    ends = wires.values()
-    differing = alignment.differing(measured=ends, kept=() if measured else ends)
-    return aligned_difference(alignment, differing, circuit, ours)
-
-
-def _wire_pairs(ours: Gates, theirs: Gates, pairs: Mapping[int, int]) -> dict[int, int]:
-    return dict(zip(theirs.reading(pairs.values()), ours.reading(pairs), strict=True))
-
-
-def _cancels(ours: Gates, theirs: Gates, pairs: Mapping[int, int]) -> bool:
-    same_reads = ours.reading(pairs) == theirs.reading(pairs.values())
-    if same_reads and not any(without_common_start(ours.ops, theirs.ops)):
-        return True
-    ours, theirs = ours.unrouted, theirs.unrouted
-    wires = _wire_pairs(ours, theirs, pairs)
-    if len(set(wires.values())) < len(pairs):
-        return False
-    alignment = align(ours.ops, theirs.ops, match_wires(ours.ops, theirs.ops, wires))
-    return not alignment.differing(measured=wires.values())
 
 
 def _differing_window(

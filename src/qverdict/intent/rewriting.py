@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property, reduce
+from itertools import chain
 
 import numpy as np
 from qiskit.circuit.library import get_standard_gate_name_mapping
@@ -19,8 +20,26 @@ IDENTITY: Complexes = np.eye(2, dtype=complex)
 SWAP: Complexes = np.eye(4, dtype=complex)[[0, 2, 1, 3]]
 _COPY: Complexes = np.eye(4, dtype=complex)[[0, 3, 2, 1]]
 _MOST_CONTROLS = 6
+_MOST_PASSES = 6
 # Wires from here up hold what measurements and resets took from the circuit's own qubits.
 SPARE = 1 << 24
+
+
+@dataclass(eq=False)
+class Block:
+    """Gates merged into one.
+
+    Attributes:
+        qubits: Its wires.
+        matrix: Its unitary.
+        sources: Its instructions, from the first that entangles.
+        before: If it entangles, for each wire the one-qubit instructions that it begins with.
+    """
+
+    qubits: tuple[int, ...]
+    matrix: Complexes
+    sources: list[int]
+    before: Sequence[list[int]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +65,26 @@ class Gates:
         return tuple(self.reads.get(clbit, -1 - clbit) for clbit in clbits)
 
     @cached_property
+    def blocks(self) -> tuple[list[Block], dict[int, int]]:
+        """The gates merged and without swaps, and the wire that then ends as each that moved."""
+        blocks = [Block(op.qubits, matrix_of(op), [op.source]) for op in opened(self.ops)]
+        moved: dict[int, int] = {}
+        for _ in range(_MOST_PASSES):
+            count = len(blocks)
+            blocks, more = _without_swaps(_merged(blocks))
+            moved = more | {wire: more.get(held, held) for wire, held in moved.items()}
+            if len(blocks) == count and not more:
+                break
+        return blocks, moved
+
+    @cached_property
     def unrouted(self) -> Gates:
         """The same state from merged two-qubit blocks, with swaps turned into relabelling."""
-        current = replace(self, ops=tuple(opened(self.ops)))
-        for _ in range(4):
-            current, previous = _merge_blocks(current), current
-            if len(current.ops) == len(previous.ops):
-                break
-        return current
+        blocks, moved = self.blocks
+        ops = [Op("unitary", each.qubits, each.sources[0], each.matrix) for each in blocks]
+        reads = {clbit: moved.get(wire, wire) for clbit, wire in self.reads.items()}
+        earlier = {qubit: moved.get(wire, wire) for qubit, wire in self.moved.items()}
+        return Gates(tuple(ops), reads, moved | earlier)
 
 
 def defer(program: Program) -> Gates:
@@ -191,56 +222,88 @@ def pair(low: Complexes, high: Complexes) -> Complexes:
     return (high[:, None, :, None] * low[None, :, None, :]).reshape(4, 4)
 
 
-def _realigned(matrix: Complexes) -> Complexes:
-    return matrix.reshape(2, 2, 2, 2).transpose(0, 2, 1, 3).reshape(4, 4)
+def side_by_side(gates: Sequence[Complexes]) -> Complexes:
+    """One-qubit gates as one gate, the first on its lowest wire."""
+    if len(gates) == 2:
+        return pair(*gates)
+    return reduce(np.kron, gates[::-1])
+
+
+def realigned(matrix: Complexes) -> Complexes:
+    """Two-qubit gates with a row for each entry of a gate on the high wire: rank 1 if a product."""
+    return matrix.reshape(-1, 2, 2, 2, 2).swapaxes(2, 3).reshape(matrix.shape)
 
 
 def _purity(matrix: Complexes) -> float:
     """1 for a product of one-qubit gates, 1/2 for a CX and 1/4 for a swap."""
-    realigned = _realigned(matrix)
-    gram = realigned @ realigned.conj().T
+    flat = realigned(matrix)
+    gram = flat @ flat.conj().T
     return float(np.vdot(gram, gram).real) / 16
 
 
-def factor(matrix: Complexes, slack: float) -> tuple[Complexes, Complexes, float] | None:
-    """A two-qubit gate's low and high factors and its distance from them, if within `slack`."""
-    if 1 - _purity(matrix) > 2 * slack**2 + 1e-13:
+def factor(matrix: Complexes, slack: float) -> tuple[list[Complexes], float] | None:
+    """A gate's one-qubit factors, lowest first, and its distance from them, if within `slack`."""
+    if len(matrix) == 2:
+        return [matrix], 0.0
+    half = len(matrix) // 2
+    if half == 2 and 1 - _purity(matrix) > 2 * slack**2 + 1e-12:
         return None
-    left, values, right = np.linalg.svd(_realigned(matrix))
-    low, high = (vector.reshape(2, 2) * np.sqrt(2) for vector in (right[0], left[:, 0]))
-    return low, high, float(np.linalg.norm(values[1:])) / 2
+    flat = matrix.reshape(half, 2, half, 2).swapaxes(1, 2).reshape(-1, 4)
+    left, values, right = np.linalg.svd(flat, full_matrices=False)
+    error = float(np.linalg.norm(values[1:]) / values[0])
+    if error > slack or not (rest := factor(left[:, 0].reshape(half, -1) * half**0.5, slack)):
+        return None
+    return [right[0].reshape(2, 2) * 2**0.5, *rest[0]], error + rest[1]
 
 
-def _merge_blocks(gates: Gates) -> Gates:
-    """One pass: merge neighbours on a pair, then take swaps and products out of each block."""
-    blocks: list[Op] = []
-    latest: dict[int, int] = {}
-    for op in gates.ops:
-        before = latest.get(op.qubits[0])
-        if before is not None and all(latest.get(wire) == before for wire in op.qubits[1:]):
-            block = blocks[before]
-            axes = tuple([block.qubits.index(wire) for wire in op.qubits])
-            product = embed(matrix_of(op), axes, len(block.qubits)) @ matrix_of(block)
-            blocks[before] = Op("unitary", block.qubits, block.source, product)
+def _merged(parts: Iterable[Block]) -> list[Block]:
+    """Neighbours on the same wires as one block, each with the one-qubit gates before it."""
+    blocks: list[Block] = []
+    latest: dict[int, Block] = {}
+    waiting: dict[int, Block] = {}
+    for part in parts:
+        wires = part.qubits
+        if len(wires) == 1:
+            if (run := waiting.setdefault(wires[0], part)) is not part:
+                run.matrix = part.matrix @ run.matrix
+                run.sources += part.sources
+            continue
+        before = part.before or [[] for _ in wires]
+        if not waiting.keys().isdisjoint(wires):
+            runs = [waiting.pop(wire, _NO_GATES) for wire in wires]
+            part.matrix = part.matrix @ side_by_side([run.matrix for run in runs])
+            before = [run.sources + own for run, own in zip(runs, before, strict=True)]
+        block = latest.get(wires[0])
+        if block and all(latest.get(wire) is block for wire in wires[1:]):
+            axes = tuple([block.qubits.index(wire) for wire in wires])
+            block.matrix = embed(part.matrix, axes, len(block.qubits)) @ block.matrix
+            block.sources += [*chain(*before), *part.sources]
         else:
-            latest.update(dict.fromkeys(op.qubits, len(blocks)))
-            blocks.append(op)
+            part.before = before
+            latest.update(dict.fromkeys(wires, part))
+            blocks.append(part)
+    return blocks + list(waiting.values())
 
+
+_NO_GATES = Block((), IDENTITY, [])
+
+
+def _without_swaps(blocks: Iterable[Block]) -> tuple[list[Block], dict[int, int]]:
+    """Blocks with any swap taken out of them, and cut in two if they then entangle nothing."""
     moved: dict[int, int] = {}
-    merged = []
+    left = []
     for block in blocks:
-        wires, matrix = tuple([moved.get(wire, wire) for wire in block.qubits]), matrix_of(block)
-        if len(wires) == 2:
-            if _purity(SWAP @ matrix) > _purity(matrix) + 1e-6:
-                matrix = SWAP @ matrix
-                moved.update(zip(block.qubits, wires[::-1], strict=True))
-            if factors := factor(matrix, 1e-6):
-                merged += [
-                    Op("unitary", (wire,), block.source, part)
-                    for wire, part in zip(wires, factors[:2], strict=True)
+        own, block.qubits = block.qubits, tuple([moved.get(wire, wire) for wire in block.qubits])
+        if len(own) == 2:
+            purity = _purity(block.matrix)
+            if (swapped := _purity(other := SWAP @ block.matrix)) > purity + 1e-6:
+                block.matrix, purity = other, swapped
+                moved.update(zip(own, block.qubits[::-1], strict=True))
+            if purity > 0.99 and (found := factor(block.matrix, 1e-6)):
+                left += [
+                    Block((wire,), gate, before + block.sources[:1])
+                    for wire, gate, before in zip(block.qubits, found[0], block.before, strict=True)
                 ]
                 continue
-        merged.append(Op("unitary", wires, block.source, matrix))
-    reads = {clbit: moved.get(wire, wire) for clbit, wire in gates.reads.items()}
-    earlier = {qubit: moved.get(wire, wire) for qubit, wire in gates.moved.items()}
-    return Gates(tuple(merged), reads, moved | earlier)
+        left.append(block)
+    return left, moved

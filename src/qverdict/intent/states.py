@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -10,25 +10,27 @@ from itertools import islice
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qverdict.circuit.lowering import lower
 from qverdict.circuit.program import Program
 from qverdict.devices.device import Device
+from qverdict.intent.alignment import Pairing, cancels
 from qverdict.intent.causes import (
     MOST_ORDERS,
-    Place,
     listed,
     matching_orders,
     parameter_findings,
     readout_qubits,
-    written_difference,
 )
 from qverdict.intent.compiled import (
     EVERY_LAYER,
     end_phase_qubits,
+    ending_in_blocks,
     excuse_approximation,
     origin,
     unfenced_qubits,
     without_end_phases,
 )
+from qverdict.intent.differences import Diff
 from qverdict.intent.fidelity import (
     Target,
     differs_in_phases_alone,
@@ -40,7 +42,6 @@ from qverdict.intent.outputs import (
     moments,
     qubit_output,
 )
-from qverdict.intent.references import locate
 from qverdict.intent.repair import find_repair
 from qverdict.intent.result import TOLERANCE, LogicResult, OutOfReachError, mismatch
 from qverdict.intent.rewriting import (
@@ -75,8 +76,27 @@ def check_state(
     choices, lost = _placements(circuit, program, target.width, compiled)
     loose = unfenced_qubits(program) if compiled else set()
     distances = []
+
+    def beside(qubits: Sequence[int], measured: Collection[int] = ()) -> Diff:
+        assert target.gates and target.reference
+        ends = list(zip(qubits, target.qubits, strict=True))
+        seen, kept = ([each for each in ends if (each[0] in measured) == k] for k in (True, False))
+        pairing = Pairing(ours, target.gates, seen, kept)
+        return Diff(circuit, program, *target.reference, pairing, made, clears)
+
+    def clears(other: QuantumCircuit) -> bool:
+        own = lower(other, program.outputs)
+        return check_state(other, own, target, device, seed).status == "cleared"
+
     for qubits in choices:
-        distances.append(state_distance(ours, qubits, target))
+        try:
+            distances.append(state_distance(ours, qubits, target))
+        except OutOfReachError:
+            if not (target.gates and (judged := _unsimulated(beside(qubits, loose)))):
+                raise
+            if judged.status == "mismatch":
+                return judged
+            return misread_state(circuit, program, ours, qubits, seed) or judged
         if distances[-1] <= TOLERANCE:
             return misread_state(circuit, program, ours, qubits, seed) or _CLEARED
     if made == "translated" and not target.gates:
@@ -117,7 +137,7 @@ def check_state(
         nearest = min([apart] + [state_distance(ours, qubits, each) for each in shed])
         if excused := excuse_approximation(ours, target.gates, nearest):
             return excused
-    place, causes = _explain(circuit, program, ours, qubits, target)
+    causes = parameter_findings(ours, target.gates) if target.gates else []
     if other and other == qubits[::-1]:
         message = (
             "The state is the expected one with its qubits in reverse order. In Qiskit, qubit 0 is "
@@ -128,7 +148,24 @@ def check_state(
         f"Without any noise, the circuit's state before measurement has fidelity "
         f"{round(1 - apart**2, 5):g} with the expected one."
     )
-    return mismatch(summary, *place, causes)
+    if target.gates is None:
+        return mismatch(summary, *find_repair(ours, qubits, target), causes)
+    diff = beside(qubits, loose if made != "translated" else ())
+    return diff.mismatch(summary, diff.mistakes(), causes)
+
+
+def _unsimulated(diff: Diff) -> LogicResult | None:
+    """The result for circuits that are too large to simulate, by how they differ."""
+    pairing = diff.pairing
+    if pairing.measured and cancels(pairing):
+        exact = Pairing(pairing.ours, pairing.theirs, kept=[*pairing.measured, *pairing.kept])
+        forms = without_end_phases(pairing.theirs, [theirs for _, theirs in pairing.measured], [1])
+        shed = any(cancels(replace(exact, theirs=form)) for form in forms)
+        return _END_PHASES if shed and diff.made == "optimised" else _UNSEEN_PHASES
+    judged = diff.judge(parameter_findings(pairing.ours, pairing.theirs))
+    if not isinstance(judged, LogicResult):
+        return None
+    return _UNSEEN_PHASES if pairing.measured and judged.status == "cleared" else judged
 
 
 def _placements(
@@ -171,7 +208,8 @@ def _excuse_phases(
     if target.gates is None:
         return _END_PHASES if differs_in_phases_alone(ours, qubits, target, loose, seed) else None
     ends, own = _ends(target, qubits, loose), dict(zip(target.qubits, qubits, strict=True))
-    ragged = {own[qubit] for qubit in ends if qubit in target.in_blocks}
+    assert target.reference is not None
+    ragged = {own[qubit] for qubit in ending_in_blocks(target.reference[0]).intersection(ends)}
     forms = without_end_phases(target.gates, ends, [1])
     for shed in [target, *(replace(target, gates=form) for form in forms)]:
         with suppress(OutOfReachError):
@@ -224,17 +262,3 @@ def _other_placement(
                 return qubits
         return None if next(orders, None) else ()
     return None
-
-
-def _explain(
-    circuit: QuantumCircuit, program: Program, ours: Gates, qubits: Sequence[int], target: Target
-) -> tuple[Place, list[Finding]]:
-    if (theirs := target.gates) is None:
-        return find_repair(ours, qubits, target), []
-    place, size = written_difference(ours, theirs, program)
-    causes = parameter_findings(ours, theirs)
-    if size > 4 and not causes:
-        ends = theirs.unrouted.holding(target.qubits), ours.unrouted.holding(qubits)
-        aligned = locate(circuit, ours, theirs, dict(zip(*ends, strict=True)), measured=False)
-        place = aligned if aligned.advice else place
-    return place, causes
