@@ -78,6 +78,7 @@ def _summands(matrix: Complexes) -> tuple[Complexes, Complexes] | None:
 def _factors(matrix: Complexes) -> tuple[Complexes, Complexes] | None:
     if not (found := factor(matrix, _SLACK)):
         return None
-    phase = np.sqrt(complex((found[0] @ found[0])[0, 0]))  # Each factor is to be Hermitian.
-    low, high = found[0] / phase, found[1] * phase
+    low, high = found[0]
+    phase = np.sqrt(complex((low @ low)[0, 0]))  # Each factor is to be Hermitian.
+    low, high = low / phase, high * phase
     return (low, high) if abs(np.trace(low)) + abs(np.trace(high)) < 1e-4 else None

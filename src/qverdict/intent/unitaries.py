@@ -10,7 +10,7 @@ import numpy as np
 from qverdict.arrays import Complexes, Ints
 from qverdict.circuit.lowering import lower
 from qverdict.inputs.model import ExpectedUnitary
-from qverdict.intent.alignment import align
+from qverdict.intent.alignment import Pairing, cancels
 from qverdict.intent.operation import STATES, Operation, preparation
 from qverdict.intent.result import TOLERANCE, LogicResult, OutOfReachError, mismatch
 from qverdict.intent.rewriting import Gates, defer, inverse, matrix_of, support
@@ -48,7 +48,7 @@ def check_unitary(
             raise OutOfReachError(f"it has {len(wires)} qubits, too many to compare with a matrix")
         return _dense(operation, expected, wires, rng, loose=loose)
     theirs = defer(lower(expected.action))
-    if _cancels(Gates(tuple(operation.ops), {}, {}).unrouted, theirs.unrouted, starts, ends):
+    if _cancels(Gates(tuple(operation.ops), {}, {}), theirs, starts, ends):
         return _CLEARED
     undo, zeros = inverse(theirs.ops, dict(enumerate(ends))), np.zeros((1, len(ends)), np.uint8)
     inputs = [rng.integers(2 + 4 * (k % 2), size=len(ends)) for k in range(_PRODUCT_INPUTS - 2)]
@@ -132,10 +132,9 @@ def _dense(
 
 
 def _cancels(ours: Gates, theirs: Gates, starts: Sequence[int], ends: Sequence[int]) -> bool:
-    kept = ours.holding(ends)
-    if kept != tuple(starts[wire] for wire in theirs.holding(range(len(starts)))):
-        return False
-    return not align(ours.ops, theirs.ops, dict(enumerate(starts))).differing(kept=kept)
+    pairing = Pairing(ours, theirs, kept=[(wire, k) for k, wire in enumerate(ends)])
+    wires = pairing.wires() or {}
+    return all(wires.get(k) == wire for k, wire in enumerate(starts)) and cancels(pairing)
 
 
 def _differs(origin: str, fidelity: float) -> LogicResult:
