@@ -11,15 +11,13 @@ import numpy as np
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from qverdict.arrays import Complexes
+from qverdict.circuit import deferred
 from qverdict.circuit.lowering import compact, lower
-from qverdict.circuit.program import Op, Program, condition_table
+from qverdict.circuit.program import Op, Program
 from qverdict.intent.result import OutOfReachError
 from qverdict.tensors import embed
 
-IDENTITY: Complexes = np.eye(2, dtype=complex)
-SWAP: Complexes = np.eye(4, dtype=complex)[[0, 2, 1, 3]]
-_COPY: Complexes = np.eye(4, dtype=complex)[[0, 3, 2, 1]]
-_MOST_CONTROLS = 6
+IDENTITY, SWAP = deferred.IDENTITY, deferred.SWAP
 _MOST_PASSES = 6
 # Wires from here up hold what measurements and resets took from the circuit's own qubits.
 SPARE = 1 << 24
@@ -93,77 +91,26 @@ def defer(program: Program) -> Gates:
     Raises:
         OutOfReachError: An operation depends on too many classical bits.
     """
-    ops = _before_readout(program)
+    form = deferred.defer(program)
+    if form.lost:
+        raise OutOfReachError("an operation depends on too many measured bits")
+    wires = [*program.qubits, *range(SPARE, SPARE + form.width - program.width)]
+    steps = [(gate, program.ops[gate.position]) for gate in form.gates]
     last_change = {
-        qubit: position
-        for position, op in enumerate(ops)
-        if op.name != "measure"
+        qubit: gate.position
+        for gate, op in steps
+        if op.name != "measure" or op.conditions
         for qubit in op.qubits
     }
-    gates: list[Op] = []
-    reads: dict[int, int] = {}
-    spare = iter(range(SPARE, 2 * SPARE))
-    for position, op in enumerate(ops):
-        wires = tuple([program.qubits[qubit] for qubit in op.qubits])
-        if op.matrix is not None:
-            parts = [(op.matrix, wires)]
-        elif op.name == "reset":
-            parts = [(SWAP, (*wires, next(spare)))]
-        else:
-            assert op.clbit is not None
-            if wires and not op.conditions and last_change.get(op.qubits[0], -1) < position:
-                reads[op.clbit] = wires[0]
-                continue
-            record = next(spare)
-            parts = [(_COPY, (*wires, record)) if wires else (IDENTITY[::-1], (record,))]
-            if wires and op.conditions and op.clbit in reads:
-                # The bit keeps its old value unless the measurement happens.
-                kept = next(spare)
-                gates.append(Op("cx", (reads[op.clbit], kept), op.source, _COPY))
-                parts.append((SWAP, (record, kept)))
-                record = kept
-        for matrix, on in parts:
-            gates.append(_controlled(op, matrix, on, reads))
-        if op.clbit is not None:
-            reads[op.clbit] = record
-    return Gates(tuple(gates), reads, {})
-
-
-def _before_readout(program: Program) -> list[Op]:
-    """The operations, without timing and without what follows its qubits' last measurements."""
-    done = {op.qubits[0] for op in program.ops if op.name == "measure"}
-    kept = []
-    for op in reversed(program.ops):
-        matters = op.clbit is not None or not done.issuperset(op.qubits)
-        if matters and op.name not in ("barrier", "delay"):
-            done.difference_update(op.qubits)
-            kept.append(op)
-    return kept[::-1]
-
-
-def _controlled(op: Op, matrix: Complexes, wires: tuple[int, ...], reads: Mapping[int, int]) -> Op:
-    if not op.conditions:
-        name = op.name if op.matrix is not None else f"deferred {op.name}"
-        return Op(name, wires, op.source, matrix, op.params)
-    tested = {clbit for condition in op.conditions for clbit in condition.clbits}
-    if len(tested) > _MOST_CONTROLS:
-        raise OutOfReachError(f"an operation depends on more than {_MOST_CONTROLS} measured bits")
-    clbits, holds = condition_table(op.conditions)
-    controls = tuple(dict.fromkeys(reads[clbit] for clbit in clbits if clbit in reads))
-    if set(controls) & set(wires):
-        raise OutOfReachError("a qubit is measured again depending on its own outcome")
-    size = len(matrix)
-    whole = np.eye(size << len(controls), dtype=complex)
-    for value in range(2 ** len(controls)):
-        index = sum(
-            (value >> controls.index(reads[clbit]) & 1) << place
-            for place, clbit in enumerate(clbits)
-            if clbit in reads
-        )
-        if holds[index]:
-            block = slice(value * size, (value + 1) * size)
-            whole[block, block] = matrix
-    return Op(f"conditional {op.name}", wires + controls, op.source, whole, op.params)
+    gates = []
+    for (matrix, axes, position), op in steps:
+        if op.name == "measure" and last_change.get(axes[0], -1) < position:
+            wires[axes[-1]] = wires[axes[0]]  # To measure a qubit twice is to measure it once.
+        elif matrix is not deferred.IDENTITY:
+            kind = "conditional " if op.conditions else "deferred " * (op.matrix is None)
+            on = tuple([wires[axis] for axis in axes])
+            gates.append(Op(kind + op.name, on, op.source, matrix, op.params))
+    return Gates(tuple(gates), {bit: wires[axis] for bit, axis in form.records.items()}, {})
 
 
 def opened(ops: Iterable[Op]) -> Iterable[Op]:
