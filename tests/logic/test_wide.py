@@ -9,9 +9,9 @@ from qiskit.transpiler import CouplingMap
 
 from qverdict import check
 from qverdict.circuit.lowering import lower
-from qverdict.intent.chain import Chain
 from qverdict.intent.outputs import Table
 from qverdict.intent.rewriting import defer
+from qverdict.simulation.mps import Mps
 
 GRID = CouplingMap.from_grid(6, 7)
 
@@ -54,7 +54,7 @@ def test_the_chain_agrees_with_a_state_vector(seed):
     circuit = random_circuit(7, 5, max_operands=3, seed=seed)
     wires = np.random.default_rng(seed).permutation(7)[: 2 + seed % 5].tolist()
     table = Table(Statevector(circuit).probabilities(wires))
-    chain = Chain(defer(lower(circuit)).ops, wires)
+    chain = Mps(64).after((op.matrix, op.qubits) for op in defer(lower(circuit)).ops).output(wires)
     found = np.exp(chain.log_probability(table.rows(np.arange(2 ** len(wires)))))
     assert found == pytest.approx(table.probabilities, abs=1e-9)
 

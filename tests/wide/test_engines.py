@@ -14,9 +14,8 @@ from qiskit_aer import AerSimulator
 from qverdict.circuit.lowering import lower
 from qverdict.devices.load import load_device
 from qverdict.simulation.density import noisy_expectations
+from qverdict.simulation.mps import Mps
 from qverdict.simulation.noise import schedule
-from qverdict.simulation.wide.blocks import Gate
-from qverdict.simulation.wide.chains import Chain
 from qverdict.simulation.wide.clifford import record_columns, to_stim
 from qverdict.simulation.wide.network import build_network
 from qverdict.simulation.wide.paths import NoiseMap
@@ -119,11 +118,14 @@ def test_responses_to_faults_match_a_statevector(kind, seed):
 
 def test_a_chain_matches_a_statevector():
     circuit, rng = example("random", 3, width=7), np.random.default_rng(0)
-    chain = Chain([Gate(op.qubits, op.matrix) for op in lower(circuit).ops], 7)
+    gates, line = [(op.matrix, op.qubits) for op in lower(circuit).ops], [3, 1, 0, 6, 2, 5, 4]
+    whole, cut = (Mps(bond, cut=True, line=line).after(gates) for bond in (8, 3))
     strings = (rng.integers(4, size=(60, 7)) * (rng.random((60, 7)) < 0.4)).astype(np.uint8)
     paulis = ["".join("IXYZ"[code] for code in row) for row in strings]
-    values = chain.values(chain.states(16)[0], strings)
-    np.testing.assert_allclose(values, exact(circuit, paulis), atol=1e-4)
+    np.testing.assert_allclose(whole.values(strings), exact(circuit, paulis), atol=1e-6)
+    assert whole.kept == 1 > cut.kept == pytest.approx(whole.fidelity(cut), abs=0.15)
+    bits, chances = whole.peaks(8)
+    assert chances == pytest.approx(Statevector(circuit).probabilities()[bits @ 2 ** np.arange(7)])
 
 
 def test_a_ladder_has_no_light_cone_but_a_small_bond():

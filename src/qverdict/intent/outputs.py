@@ -12,15 +12,18 @@ import numpy as np
 
 from qverdict.arrays import Bits, Floats, Ints
 from qverdict.circuit.program import Op, Program
-from qverdict.intent.chain import Chain
 from qverdict.intent.result import OutOfReachError
-from qverdict.intent.rewriting import Gates, defer, light_cone, measuring, support
+from qverdict.intent.rewriting import Gates, defer, light_cone, matrix_of, measuring, support
+from qverdict.simulation.contraction import TooLargeError
 from qverdict.simulation.density import ideal_probabilities
+from qverdict.simulation.mps import Mps
 from qverdict.simulation.statevector import marginal
 
 QUICK_WIDTH = 14
 DENSE_WIDTH = 24
 _DENSE_WORK = 3e10  # Amplitudes times gates.
+MOST_BOND = 64
+_MPS_WORK = 1.5e9  # Multiplications: a few seconds, the same on every machine.
 _DYNAMIC_WIDTH = 8
 # A 5-degree error moves at least one shot in 525; this many samples miss it once in millions.
 SAMPLES = 8192
@@ -123,8 +126,10 @@ def wire_output(ops: Sequence[Op], wires: Sequence[int], dense_width: int = DENS
     width = len(support(cone, wires))
     distinct = len(set(wires)) == len(wires)
     if width > QUICK_WIDTH or not distinct:
-        with suppress(OutOfReachError):
-            return Chain(cone, wires, patient=width > DENSE_WIDTH - 4)
+        # Where a state vector is cheap, it is not worth waiting for a chain.
+        start = Mps(MOST_BOND, budget=_MPS_WORK * (1 if width > DENSE_WIDTH - 4 else 0.03))
+        with suppress(TooLargeError):
+            return start.after((matrix_of(op), op.qubits) for op in cone).output(wires)
     if not distinct or width > dense_width or not dense_fits(width, len(cone)):
         raise OutOfReachError(f"it entangles {width} qubits too deeply to simulate exactly")
     return _table(measuring(cone, wires))

@@ -14,7 +14,7 @@ MAX_ENTRIES = 2**27
 
 
 class TooLargeError(MemoryError):
-    """An exact simulation would need more than `MAX_ENTRIES` numbers at once."""
+    """An exact simulation would need too much memory or work."""
 
 
 @dataclass(slots=True)

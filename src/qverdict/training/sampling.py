@@ -25,7 +25,6 @@ from qverdict.simulation.density import ideal_probabilities
 from qverdict.simulation.noise import NoisyProgram
 from qverdict.simulation.statevector import absorb_singles
 from qverdict.simulation.wide.bitsets import Span, to_masks
-from qverdict.simulation.wide.chains import Tensors, run_chains
 from qverdict.simulation.wide.clifford import instructions, record_columns
 
 # The most qubits of a density matrix, and of a state vector.
@@ -152,7 +151,7 @@ def _chain(program: Program, sites: Sequence[int]) -> Output:
     gates = [(op.matrix, op.qubits) for op in program.ops if op.matrix is not None]
     for step in absorb_singles(gates, program.width):
         circuit.append(UnitaryGate(step.matrix, check_input=False), [sites[w] for w in step.wires])
-    (state,) = run_chains([circuit], _BOND)
+    state = _aer_tensors(circuit)
     read = [sites[program.ops[position].qubits[0]] for position in program.readouts]
     return Output(
         lambda shots, rng: _walk(state, rng.random((shots, len(state))))[0][:, read],
@@ -160,7 +159,26 @@ def _chain(program: Program, sites: Sequence[int]) -> Output:
     )
 
 
-def _walk(tensors: Tensors, draws: Floats) -> tuple[Bits, Floats]:
+def _aer_tensors(circuit: QuantumCircuit) -> list[Complexes]:
+    """Aer's matrix-product state, so that cases do not come from the simulator that judges them."""
+    from qiskit_aer import AerSimulator
+    from qiskit_aer.library import SaveMatrixProductState
+
+    circuit.append(SaveMatrixProductState(circuit.num_qubits, label="state"), circuit.qubits)
+    simulator = AerSimulator(
+        method="matrix_product_state",
+        matrix_product_state_max_bond_dimension=_BOND,
+        matrix_product_state_truncation_threshold=1e-10,
+        max_parallel_threads=1,
+        enable_truncation=False,
+        # Aer's estimate of the memory ignores the cap on the bonds, and would refuse to run.
+        max_memory_mb=-1,
+    )
+    gammas, lambdas = simulator.run(circuit, shots=1).result().data()["state"]
+    return [np.array(g) * np.ravel(w) for g, w in zip(gammas, [*lambdas, 1], strict=True)]
+
+
+def _walk(tensors: list[Complexes], draws: Floats) -> tuple[Bits, Floats]:
     """Outcomes and their probabilities. A bit is 1 where its draw is below its chance of being 1.
 
     Uniform draws sample the state, and draws of -1 and 2 force an outcome.

@@ -10,9 +10,9 @@ import numpy as np
 
 from qverdict.arrays import Bits, Complexes, Floats
 from qverdict.devices.channels import PAULIS
+from qverdict.simulation.mps import Mps, shortest_line
 from qverdict.simulation.wide.bitsets import to_masks
-from qverdict.simulation.wide.blocks import Gate, simplify
-from qverdict.simulation.wide.chains import Chain, Tensors, fidelity, largest_bond
+from qverdict.simulation.wide.blocks import Gate, absorb, simplify
 from qverdict.simulation.wide.cones import Cone, cone_values, final_states, light_cones
 from qverdict.simulation.wide.network import IDENTITY, Network
 from qverdict.simulation.wide.paths import Paths, trace
@@ -43,10 +43,29 @@ class Block(NamedTuple):
     spectrum: Floats
 
 
+class _Chain:
+    """Gates, some of which may be stacks of variants, with their wires laid along a line."""
+
+    def __init__(self, gates: Sequence[Gate], width: int) -> None:
+        self._gates = absorb(gates)
+        self._line, self._moves = shortest_line([gate.wires for gate in self._gates], width)
+
+    def seconds(self, bond: int) -> float:
+        steps = len(self._gates) + len(self._line)
+        return 3e-3 + 6e-5 * steps + self._moves * (2e-5 + 1.5e-7 * bond**3)
+
+    def states(self, bond: int) -> list[Mps]:
+        gates = [(gate.matrix, gate.wires) for gate in self._gates]
+        at = next((k for k, (matrix, _) in enumerate(gates) if matrix.ndim == 3), len(gates))
+        start = Mps(bond, cut=True, line=self._line).after(gates[:at])
+        if at == len(gates):
+            return [start]
+        return [start.after([(each, gates[at][1]), *gates[at + 1 :]]) for each in gates[at][0]]
+
+
 class _Approximation(NamedTuple):
-    chain: Chain
-    state: Tensors
-    coarser: Tensors | None
+    state: Mps
+    coarser: Mps | None
     loss: float
 
 
@@ -62,7 +81,6 @@ class StatePredictor:
         wires = network.output_wires or range(network.width)
         steps = network.past([network.last[wire] for wire in wires])
         self._gates, self._place = simplify(self._listed(steps), network.width)
-        self._chain = Chain(self._gates, network.width)
         self._left = DENSE_SECONDS
 
     @property
@@ -123,9 +141,9 @@ class StatePredictor:
                 found[cone.rows] = cone_values(cone, placed)[0]
         if len(missing := np.flatnonzero(np.isnan(found))) and (best := self._approximation):
             self.route = "matrix product state"
-            found[missing] = best.chain.values(best.state, placed[missing])
+            found[missing] = best.state.values(placed[missing])
             if best.coarser is not None:
-                change = np.abs(found[missing] - best.chain.values(best.coarser, placed[missing]))
+                change = np.abs(found[missing] - best.coarser.values(placed[missing]))
                 errors[rows[missing]] = 2 * change + best.loss
         values[rows] *= found
         return values, np.where(np.isnan(values), np.nan, errors)
@@ -150,7 +168,7 @@ class StatePredictor:
         exact = self._exact_chain if len(self.network.clbits) == self.network.width else None
         if exact is None:
             return None
-        bits, probabilities = exact.chain.peaks(exact.state, limit)
+        bits, probabilities = exact.state.peaks(limit)
         outcomes = to_masks(bits[:, [self._place[wire] for wire in self.network.output_wires]])
         return dict(zip(outcomes, probabilities.tolist(), strict=True))
 
@@ -208,12 +226,12 @@ class StatePredictor:
         values = np.full((len(faults), len(strings)), np.nan)
         dense = sum(cone.seconds(len(faults)) for cone in cones)
         if dense > QUICK_SECONDS / 3 and self._exact_chain:
-            chain = Chain(gates, network.width)
-            bond = largest_bond(self._exact_chain.state) * 2 ** len(segments)
+            chain = _Chain(gates, network.width)
+            bond = self._exact_chain.state.largest_bond * 2 ** len(segments)
             cost = len(faults) * chain.seconds(bond // 2)
             if cost < min(dense, FAULT_SECONDS * 2):
                 states = chain.states(max(bond, 16))
-                return np.array([chain.values(state, placed) for state in states]), seconds + cost
+                return np.array([state.values(placed) for state in states]), seconds + cost
         for cone in cones:
             if seconds + cone.seconds(len(faults)) <= FAULT_SECONDS:
                 seconds += cone.seconds(len(faults))
@@ -238,19 +256,19 @@ class StatePredictor:
             self.route = "statevector"
 
     @cached_property
+    def _chain(self) -> _Chain:
+        return _Chain(self._gates, self.network.width)
+
+    @cached_property
     def _first_try(self) -> _Approximation | None:
         if self._chain.seconds(_SMALL_BOND) > CHAIN_SECONDS / 4:
             return None
-        return _Approximation(self._chain, self._chain.states(_SMALL_BOND)[0], None, 0.0)
+        return _Approximation(self._chain.states(_SMALL_BOND)[0], None, 0.0)
 
     @cached_property
     def _exact_chain(self) -> _Approximation | None:
         tried = self._first_try
-        if tried is None or largest_bond(tried.state) >= _SMALL_BOND:
-            return None
-        # Bonds may have been cut on the way and have shrunk since, as in a mirror circuit.
-        again = self._chain.states(_SMALL_BOND + 4)[0]
-        return tried if fidelity(tried.state, again) > 1 - 1e-6 else None
+        return tried if tried is not None and tried.state.kept > 1 - 1e-7 else None
 
     @cached_property
     def _approximation(self) -> _Approximation | None:
@@ -262,7 +280,7 @@ class StatePredictor:
             if self._chain.seconds(bond) > CHAIN_SECONDS:
                 break
             state = self._chain.states(bond)[0]
-            best = _Approximation(self._chain, state, best.state, 1 - fidelity(state, best.state))
+            best = _Approximation(state, best.state, 1 - state.fidelity(best.state))
             if best.loss < 1e-3 or best.loss > 0.9:
                 break
         return best if best.coarser is not None and best.loss < 1 - _LEAST_FIDELITY else None
