@@ -4,10 +4,18 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.primitives import DataBin, PubResult, StatevectorEstimator, StatevectorSampler
+from qiskit.primitives import (
+    BackendEstimatorV2,
+    DataBin,
+    PubResult,
+    StatevectorEstimator,
+    StatevectorSampler,
+)
 from qiskit.primitives.containers import SamplerPub
 from qiskit.providers.basic_provider import BasicSimulator
-from qiskit.quantum_info import SparseObservable, Statevector
+from qiskit.quantum_info import SparseObservable, SparsePauliOp, Statevector
+from qiskit_aer.primitives import SamplerV2
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qverdict
 from qverdict import InputError
@@ -105,3 +113,19 @@ def test_a_failed_extrapolation_loses_only_its_own_value():
     first, second = read_runs((flips(False), ["IZ", "ZI"], SWEEP[:2, None]), result)
     assert first.estimates.values.tolist() == [0.9] and "1 of its 2" in first.notes[0]
     assert "not finite" in second.error
+
+
+def test_investigate_takes_pubs_and_aers_primitives():
+    backend = FakeManilaV2()
+    sampler = SamplerV2.from_backend(backend, seed=1)
+    found = qverdict.investigate((flips(), [0.4, 0.9]), sampler, expected=flips(), budget=4000)
+    assert (found.verdict, found.device.name) == ("HARDWARE_NOISE", "fake_manila")
+
+    energy = SparsePauliOp(["IZ", "XI", "ZX", "II"], [0.5, 1, 2, 3])
+    for estimator in (
+        StatevectorEstimator(seed=1),
+        BackendEstimatorV2(backend=backend, options={"seed_simulator": 1}),
+    ):
+        for scale, verdict in ((1, "HARDWARE_NOISE"), (2, "SOFTWARE_BUG")):
+            pub = flips(False, scale), energy, [[0.4, 0.9], [1.0, 0.5]]
+            assert qverdict.investigate(pub, estimator, expected=flips(False)).verdict == verdict

@@ -95,6 +95,37 @@ def test_mitiq_calls_can_be_guarded_as_they_are():
         mitigated(BUGGY)
 
 
+@pytest.mark.parametrize("label", ["XXXX", "IYZX"])
+def test_an_observables_change_of_basis_is_no_bug(label):
+    mitiq = pytest.importorskip("mitiq")
+
+    def measure(circuit) -> mitiq.MeasurementResult:
+        return mitiq.MeasurementResult.from_counts({"0" * 4: 10})
+
+    observable = mitiq.Observable(mitiq.PauliString(label))
+    guarded = mitiq.Executor(guard(measure, sample, expected=CORRECT))
+    assert guarded.evaluate(CORRECT, observable) == [1]
+    with pytest.raises(UnsafeToMitigateError):
+        guarded.evaluate(BUGGY, observable)
+    (turned,) = observable.measure_in(CORRECT)
+    with pytest.raises(UnsafeToMitigateError):  # No observable is measured for a plain executor.
+        guard(executor, sample, expected=CORRECT)(circuit=turned)
+
+
+def test_other_libraries_circuits_are_measured_for_the_gate():
+    cirq, qml = pytest.importorskip("cirq"), pytest.importorskip("pennylane")
+    a, b = cirq.LineQubit.range(2)
+    circuit = cirq.Circuit(cirq.ry(0.6)(a), cirq.CX(a, b))
+    noisy = cirq.DensityMatrixSimulator(noise=cirq.depolarize(0.002), seed=1)
+    gate = guard(len, lambda each: noisy.run(each, repetitions=2000), expected=circuit)
+    assert gate(circuit) == 2 and gate(circuit.with_noise(cirq.depolarize(0.002))) == 4
+
+    device = qml.device("default.qubit", wires=2, seed=1)
+    node = qml.QNode(lambda: (qml.RY(0.6, 0), qml.CNOT([0, 1]), qml.counts())[-1], device)
+    tape = qml.tape.QuantumScript([qml.RY(0.6, 0), qml.CNOT([0, 1])], [qml.expval(qml.Z(1))], 2000)
+    assert guard(len, lambda each: device.execute(each), expected=node)(tape) == 3
+
+
 def test_every_circuit_of_a_batched_executor_is_checked():
     with pytest.raises(UnsafeToMitigateError):
         guard(pytest.fail, sample, expected=CORRECT)([CORRECT, BUGGY])

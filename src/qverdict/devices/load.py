@@ -24,7 +24,13 @@ from qverdict.files import (
     reading,
 )
 
-__all__ = ["device_named_in_file", "generic_device", "load_calibration", "load_device"]
+__all__ = [
+    "backend_of",
+    "device_named_in_file",
+    "generic_device",
+    "load_calibration",
+    "load_device",
+]
 
 
 def load_device(source: DeviceLike | None = None) -> Device:
@@ -49,6 +55,13 @@ def load_device(source: DeviceLike | None = None) -> Device:
         return load_calibration(Path(source))
     with reading("device"):
         return _from_object(source)
+
+
+def backend_of(primitive: Any) -> Any:
+    """The backend that a Sampler or Estimator runs on, or `None`. Aer's gives it no public name."""
+    backend = getattr(primitive, "backend", None) or getattr(primitive, "_backend", None)
+    backend = backend() if callable(backend) else backend
+    return backend if hasattr(backend, "target") else None
 
 
 def device_named_in_file(name: Any) -> Device | None:

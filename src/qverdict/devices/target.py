@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -26,7 +27,8 @@ def from_backend(backend: Any) -> Device:
     known = _MISREAD.get(backend) if hasattr(backend, "properties") else (target, ())
     if known is None or known[0] is not target:
         known = _MISREAD[backend] = target, _misread(backend)
-    return from_target(target, backend.name, shot_time, known[1])
+    name = re.sub(r"^aer_simulator_from\((.*)\)$", r"\1", backend.name)
+    return from_target(target, name, shot_time, known[1])
 
 
 def _misread(backend: Any) -> _Rows:

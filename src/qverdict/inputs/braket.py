@@ -1,30 +1,32 @@
-"""Amazon Braket's task results. Column `i` of a shot is the outcome of `measuredQubits[i]`."""
+"""Amazon Braket's circuits and results. Column `i` of a shot is qubit `measuredQubits[i]`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.quantum_info import Operator, SparsePauliOp
 
 from qverdict.arrays import Bits, Ints
 from qverdict.devices.calibration import qubit_index
+from qverdict.devices.device import Device
 from qverdict.devices.load import device_named_in_file
 from qverdict.errors import InputError
 from qverdict.inputs.count_files import counts_from_probabilities
 from qverdict.inputs.model import Counts, Run
 from qverdict.inputs.outcomes import (
-    Registers,
+    counts_of_qubits,
     from_rows,
     from_strings,
     last_measurements,
     read_weights,
-    tally,
 )
-from qverdict.inputs.parameters import require_bound
+from qverdict.inputs.parameters import remember, require_bound
 from qverdict.inputs.qasm import parse_qasm
 
 
@@ -47,9 +49,7 @@ def read_task(document: Mapping[str, Any], name: str) -> Run:
                 if compiled.layout is not None and _same_bits(circuit, compiled, measured):
                     circuit = compiled
                     notes = ("The circuit is the task's compiled program, on physical qubits.",)
-    # Of the ARNs, only what follows the account number is kept.
-    task = document["taskMetadata"]
-    device = device_named_in_file(str(task["deviceId"]).rpartition(":")[2].split("/", 2)[-1])
+    device = _device((task := document["taskMetadata"])["deviceId"])
     if name.lower() in ("result", "results"):
         name = f"task-{str(task['id']).rpartition(':')[2].rpartition('/')[2][:36]}"
     return Run(circuit, counts, device=device, name=name, notes=notes)
@@ -74,25 +74,85 @@ def braket_circuit(
     return circuit
 
 
+def to_circuit(source: Any, values: Mapping[str, float] | None, measured: bool) -> QuantumCircuit:
+    """The circuit of a `Circuit` or `Program`, through Braket's own OpenQASM."""
+    from braket.circuits import Circuit, Gate, Instruction
+    from braket.circuits.serialization import IRType
+
+    inputs = {**(getattr(source, "inputs", None) or {}), **(values or {})}
+    if hasattr(source, "source"):
+        return remember(braket_circuit(source.source, inputs), inputs)
+    source = source.make_bound_circuit(inputs) if inputs else source
+    if source.parameters:
+        raise InputError(f"it has unbound parameters: {source.parameters}. Pass (circuit, inputs)")
+    plain = Circuit()
+    for item in (*source.instructions, *(source.basis_rotation_instructions if measured else ())):
+        # Only Braket knows which root it takes, and its OpenQASM drops a matrix's modifiers.
+        modified = isinstance(item.operator, Gate.Unitary) and (item.control or item.power != 1)
+        if modified or item.power % 1:
+            alone = Circuit([item])
+            item = Instruction(Gate.Unitary(alone.to_unitary()), sorted(alone.qubits))
+        plain.add_instruction(item)
+    qubits = sorted(map(int, source.qubits))
+    plain.i(sorted(set(qubits).difference(map(int, plain.qubits))))
+    return remember(braket_circuit(plain.to_ir(IRType.OPENQASM).source, {}, qubits), inputs)
+
+
+def pauli_terms(observable: Any, target: Any = None) -> Iterator[tuple[complex, dict[int, str]]]:
+    """The weight of each Pauli string, and its letter on each qubit."""
+    if hasattr(observable, "observable"):  # A result type, which has the targets.
+        observable, target = observable.observable, observable.target
+    if hasattr(observable, "summands"):
+        for index, summand in enumerate(observable.summands):
+            yield from pauli_terms(summand, target[index] if target else None)
+        return
+    if len(qubits := [*map(int, target or observable.targets or ())]) != observable.qubit_count:
+        raise InputError("an observable needs its qubits, as in Z(0) @ Z(1)")
+    factors = getattr(observable, "factors", None)
+    total = SparsePauliOp("", observable.coefficient if factors else 1)
+    for factor in factors or [observable]:
+        total = total.tensor(SparsePauliOp.from_operator(Operator(factor.to_matrix()), 1e-12, 0))
+    for label, weight in total.to_list():
+        yield weight, dict(zip(qubits, label, strict=True))
+
+
+def own_observables(source: Any, values: Any) -> tuple[list[Any], None]:
+    """The result types of a circuit that asks only for expectation values."""
+    asked = getattr(source, "result_types", [])
+    return asked if all(type(each).__name__ == "Expectation" for each in asked) else [], None
+
+
+def executed(result: Any) -> list[Run]:
+    """The runs in a task's result, which holds its programs, or in that of a program set."""
+    task = result.task_metadata
+    base = Run(None, None, device=_device(task.deviceId))
+    if not hasattr(result, "entries"):
+        return [replace(base, circuit=result.additional_metadata.action, counts=result)]
+    from braket.ir.openqasm import Program
+
+    runs = []
+    for number, program in enumerate(result.entries):
+        for index, entry in enumerate(program.entries):
+            run = replace(base, name=f"program {number}" + f" set {index}" * (len(program) > 1))
+            if hasattr(entry, "measurements"):
+                source = Program(source=entry.program), entry.inputs
+                runs.append(replace(run, circuit=source, counts=entry))
+            else:
+                runs.append(replace(run, error=f"it failed: {entry.failureMetadata.failureReason}"))
+    return runs
+
+
+def _device(arn: object) -> Device | None:
+    """Of an ARN, only what follows the account number is kept."""
+    return device_named_in_file(str(arn).rpartition(":")[2].split("/", 2)[-1])
+
+
 def braket_counts(document: Mapping[str, Any], circuit: QuantumCircuit) -> Counts:
     """The outcomes in a task's result, on the bits of a circuit that is given apart."""
     bits, weights = _shots(document)
     return counts_of_qubits(
         bits, list(map(qubit_index, document["measuredQubits"])), circuit, weights
     )
-
-
-def counts_of_qubits(
-    bits: Bits, qubits: Sequence[int], circuit: QuantumCircuit, weights: Ints | None = None
-) -> Counts:
-    """Counts from a column for each qubit, or for each bit if the circuit has other qubits."""
-    if bits.shape[1] != len(qubits):
-        raise InputError(f"a shot has {bits.shape[1]} bits for {len(qubits)} measured qubits")
-    stored = last_measurements(circuit)
-    columns = [column for column, qubit in enumerate(qubits) if qubit in stored]
-    if columns and len(set(qubits)) == len(qubits) and len(columns) in (len(qubits), len(stored)):
-        return tally(bits[:, columns], [stored[qubits[column]] for column in columns], weights)
-    return tally(bits, Registers(circuit).of_width(len(qubits)), weights)
 
 
 def _shots(document: Mapping[str, Any]) -> tuple[Bits, Ints | None]:

@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import os
 import re
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from qiskit import QuantumCircuit
 
 from qverdict.errors import InputError
 from qverdict.files import decode, is_path, read_bytes, reading
+from qverdict.inputs.outcomes import is_converted as is_converted
 from qverdict.inputs.parameters import bind, bound_like, parameter_values, require_bound, values_of
 from qverdict.inputs.qasm import parse_qasm
 
 if TYPE_CHECKING:
     from qverdict.inputs.aliases import CircuitLike
 
-_FOREIGN = ("cirq.circuits", "braket.circuits", "braket.ir", "pennylane.")
+_FOREIGN = {
+    "cirq": ("AbstractCircuit",),
+    "braket": ("Circuit", "Program"),
+    "pennylane": ("QNode", "QuantumScript"),
+}
 _PROGRAM = re.compile(r"\bOPENQASM\s+\d|\b(qreg\s+\w+\s*\[|qubit\s*\[\s*\d+\s*\]\s*\w+\s*;)")
 
 
@@ -26,11 +33,6 @@ def is_circuit(source: Any) -> bool:
     if isinstance(source, str):
         return ";" in source and _PROGRAM.search(source) is not None
     return isinstance(source, QuantumCircuit) or is_foreign(source)
-
-
-def is_converted(circuit: QuantumCircuit) -> bool:
-    """Whether a circuit came from Cirq, Braket or PennyLane, and keeps that library's bit order."""
-    return "converted_from" in (circuit.metadata or {})
 
 
 def load_circuit(source: CircuitLike) -> QuantumCircuit:
@@ -63,7 +65,10 @@ def load_circuit(source: CircuitLike) -> QuantumCircuit:
 
 def is_foreign(source: object) -> bool:
     """Whether a value is a circuit of Cirq, Braket or PennyLane."""
-    return str(type(source).__module__).startswith(_FOREIGN)
+    return any(
+        kind.__name__ in _FOREIGN.get(str(kind.__module__).partition(".")[0], ())
+        for kind in type(source).__mro__
+    )
 
 
 def is_pub(source: Any) -> bool:
@@ -120,6 +125,12 @@ def _parse(data: bytes, file: str | None) -> QuantumCircuit:
 
 def bound_intent(intent: Any, circuit: QuantumCircuit) -> Any:
     """An intent with the unbound circuits in it bound at the values of a run's circuit."""
+    first, second = intent if isinstance(intent, tuple) and len(intent) == 2 else (None, None)
+    takes_values = getattr(first, "num_parameters", 0) or (is_foreign(first) and callable(first))
+    if takes_values and isinstance(second, Real | list | tuple | np.ndarray):
+        return load_circuit(intent)
+    if is_foreign(intent) and values_of(circuit) and "pennylane" not in type(intent).__module__:
+        return load_circuit((intent, values_of(circuit)))
     if isinstance(intent, list):
         return [bound_intent(each, circuit) for each in intent]
     named = is_path(intent) and Path(intent).suffix.lower().startswith((".qasm", ".qpy"))

@@ -13,7 +13,13 @@ import numpy as np
 from qverdict.devices.calibration import number
 from qverdict.errors import InputError
 from qverdict.files import brief, decode, looks_like_json, parse_json, read_bytes
-from qverdict.inputs.outcomes import from_numbers, last_measurements, read_weights, tally
+from qverdict.inputs.outcomes import (
+    from_numbers,
+    is_converted,
+    last_measurements,
+    read_weights,
+    tally,
+)
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -68,7 +74,8 @@ def outcomes_in(document: Mapping[Any, Any], circuit: QuantumCircuit) -> Any:
     if is_ibm_result(document):
         document = only_outcomes(document)
     shots, ionq = None, False
-    registers = {register.name for register in circuit.cregs}
+    keys = circuit.metadata.get("registers", ()) if is_converted(circuit) else ()
+    registers = {*(register.name for register in circuit.cregs), *keys}
     while isinstance(document, Mapping) and not registers.issuperset(document):
         named = {key.lower(): value for key, value in document.items() if isinstance(key, str)}
         if isinstance(named.get("shots"), int | float | str):

@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qverdict.arrays import Bits, Ints
+from qverdict.arrays import Array, Bits, Ints
 from qverdict.errors import InputError
 from qverdict.files import is_path, reading
-from qverdict.inputs.circuits import is_converted
-from qverdict.inputs.count_files import outcomes_in, read_counts_file
+from qverdict.inputs.count_files import counts_from_probabilities, outcomes_in, read_counts_file
 from qverdict.inputs.model import Counts
 from qverdict.inputs.outcomes import (
     Clbits,
     Registers,
     as_numbers,
+    counts_of_qubits,
     from_numbers,
     from_packed,
     from_rows,
     from_strings,
+    is_converted,
     read_outcomes,
     read_weights,
     tally,
@@ -40,7 +41,7 @@ def load_counts(source: CountsLike, circuit: QuantumCircuit) -> Counts:
     Args:
         source: A mapping from outcomes in Qiskit's order to shots, a list of shots, a mapping from
             registers' names to either, a `BitArray`, a Sampler's or backend's result of one
-            circuit, a Cirq or Braket result, or the path of a JSON or CSV file.
+            circuit, another library's result, or the path of a JSON or CSV file.
         circuit: The circuit whose classical bits the outcomes report.
 
     Raises:
@@ -67,10 +68,15 @@ def _is_plain(source: Mapping[Any, Any]) -> bool:
 
 
 def _read(source: Any, circuit: QuantumCircuit) -> Counts:
-    if type(source).__module__.startswith(("cirq.", "braket.")):
-        from qverdict.inputs.foreign import foreign_counts
-
-        return foreign_counts(source, circuit)
+    if hasattr(source, "measured_qubits"):  # Braket's result.
+        return counts_of_qubits(from_rows(source.measurements), source.measured_qubits, circuit)
+    if hasattr(source, "qubit_indices"):  # Mitiq's.
+        return counts_of_qubits(from_rows(source.asarray), source.qubit_indices, circuit)
+    if hasattr(source, "repetitions"):  # Cirq's, where a key keeps its last outcome.
+        source = {key: from_rows(shots[:, -1]) for key, shots in source.records.items()}
+        return tally(*_by_register(source, Registers(circuit), by_column=True)[:2])
+    if is_converted(circuit) and isinstance(source, np.ndarray):
+        source = _without_probabilities(source, circuit)
     registers = Registers(circuit)
     bits, clbits, weights = _rows(_unwrapped(source), registers)
     counts = tally(bits, clbits, weights)
@@ -81,6 +87,17 @@ def _read(source: Any, circuit: QuantumCircuit) -> Counts:
                 "it. They come from another circuit, or bit 0 is not rightmost"
             )
     return counts
+
+
+def _without_probabilities(array: Array, circuit: QuantumCircuit) -> Any:
+    """What `qml.probs` returns as counts, and any other array as it is."""
+    if array.dtype.kind != "f" or array.ndim != 1 or abs(array.sum() - 1) > 1e-5:
+        return array
+    if not (shots := circuit.metadata.get("shots")):
+        raise InputError("these probabilities are exact, and a verdict needs shots. Set some")
+    width = array.size.bit_length() - 1
+    listed = {f"{k:0{width}b}": array[k] for k in np.flatnonzero(array)}
+    return counts_from_probabilities(listed, shots)
 
 
 def _unwrapped(source: Any) -> Any:
@@ -127,8 +144,16 @@ def _rows(source: Any, registers: Registers) -> tuple[Bits, Clbits, Ints | None]
 
 
 def _by_register(
-    source: Mapping[str, Any], registers: Registers
+    source: Mapping[str, Any], registers: Registers, by_column: bool = False
 ) -> tuple[Bits, Clbits, Ints | None]:
+    """`by_column` says that each shot is a row whose first entry is the register's first bit."""
+    theirs = is_converted(registers.circuit)
+    keys = registers.circuit.metadata.get("registers", {}) if theirs else {}
+    if theirs or by_column:  # Cirq's key `k` is the register `m_k`.
+        names = [k if k in registers.named else keys.get(k, f"m_{k}") for k in source]
+        source = dict(zip(names, source.values(), strict=True))
+    if not source:
+        raise InputError("there are no shots")
     clbits = registers.of_names(list(source))
     columns, weights = [], None
     for name, shots in source.items():
@@ -141,7 +166,13 @@ def _by_register(
             weights = read_weights(shots)
             shots = list(shots)
         width = len(registers.named[name])
-        columns.append(bits := _shots(shots, width))
+        if _is_bit_array(shots):
+            bits = _shots(shots, width)
+        elif by_column or (theirs and len(shots) and np.ndim(shots[0]) == 1):
+            bits = from_rows(shots)
+        else:
+            bits = _shots(shots, width)[:, :: -1 if theirs else 1]
+        columns.append(bits)
         if bits.shape[1] != width:
             raise InputError(
                 f"register {name} has {bits.shape[1]} bits here, but {width} in the circuit"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 from qiskit.primitives.containers.observables_array import ObservablesArray
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
@@ -13,6 +14,7 @@ from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from qverdict.arrays import Floats
 from qverdict.errors import InputError
 from qverdict.files import brief
+from qverdict.inputs.foreign import foreign_operator, library_of
 from qverdict.inputs.model import Estimates
 
 MAX_TERMS = 20_000
@@ -38,6 +40,17 @@ def read_estimates(observables: Any, values: Any, stds: Any, mitigated: bool | N
     return Estimates(operators, numbers, np.broadcast_to(errors, numbers.shape), mitigated)
 
 
+def shot_errors(operators: Sequence[SparsePauliOp], values: Any, shots: int | None) -> Floats:
+    """Standard errors where a library gives none: exact for one Pauli, and a bound for a sum."""
+    errors = []
+    for operator, value in zip(operators, read_numbers(values, "values"), strict=False):
+        moving = (operator.paulis.x | operator.paulis.z).any(axis=1)
+        reach = np.abs(operator.coeffs[moving]).sum()
+        shown = value - operator.coeffs[~moving].sum().real
+        errors.append(np.sqrt(max(reach**2 - shown**2, reach**2 / shots) / shots) if shots else 0.0)
+    return np.array(errors)
+
+
 def read_numbers(source: Any, name: str) -> Floats:
     """Finite real numbers, flattened."""
     if source is None:
@@ -51,8 +64,13 @@ def read_numbers(source: Any, name: str) -> Floats:
     return numbers.real
 
 
-def read_observables(source: Any) -> tuple[SparsePauliOp, ...]:
-    """One or more observables in any of their forms, flattened."""
+def read_observables(
+    source: Any, circuit: QuantumCircuit | None = None
+) -> tuple[SparsePauliOp, ...]:
+    """Observables in any form, flattened. Another library's need their circuit."""
+    given = source if isinstance(source, list | tuple) else [source]
+    if circuit is not None and given and all(map(library_of, given)):
+        source = [foreign_operator(each, circuit) for each in given]
     if type(source).__name__ == "PauliList":
         source = list(source)
     try:

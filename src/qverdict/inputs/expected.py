@@ -60,12 +60,12 @@ def load_expected(
     Raises:
         InputError: The intent is none of these, or does not fit the circuit.
     """
+    source = bound_intent(source, circuit)
     if isinstance(source, list | tuple) and not all(map(_is_entry, source)):
         answers = [each for each in source if _is_entry(each)]
         listed = [each for each in source if not _is_entry(each)] + [answers] * bool(answers)
         parts = [part for each in listed for part in parts_of(load_expected(each, circuit, clbits))]
         return ExpectedAll(tuple(parts)) if parts[1:] else parts[0]
-    source = bound_intent(source, circuit)
     if isinstance(source, Expected):
         return source
     if is_circuit(source):
@@ -202,7 +202,7 @@ def _value(value: Value, circuit: QuantumCircuit) -> ExpectedValue:
     from qverdict.inputs.estimates import read_observables
     from qverdict.inputs.observables import read_terms
 
-    observable, *others = read_observables(value.observable)
+    observable, *others = read_observables(value.observable, circuit)
     if others:
         raise InputError("a Value has one observable: give a list of Values for several")
     read_terms([observable], circuit)

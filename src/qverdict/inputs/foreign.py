@@ -1,116 +1,101 @@
-"""Cirq, Braket and PennyLane objects, through each library's own OpenQASM exporter.
+"""The circuits, results and observables of Cirq, Braket, PennyLane and Mitiq.
 
-All three write the first measured bit leftmost. A converted circuit therefore lists its classical
-bits backwards, so that bit strings given with it, and those shown for it, keep their users' order.
+All write the first measured bit leftmost. A converted circuit therefore lists its classical bits
+backwards, so that bit strings given with it, and those shown for it, keep their users' order.
 """
 
 from __future__ import annotations
 
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
 
 from qverdict.errors import InputError
 from qverdict.files import brief
-from qverdict.inputs.braket import braket_circuit, counts_of_qubits
-from qverdict.inputs.model import Counts
-from qverdict.inputs.outcomes import Registers, from_rows, tally
-from qverdict.inputs.qasm import parse_qasm
 from qverdict.inputs.qasm.blocks import filled
+from qverdict.inputs.qasm.declarations import with_layout
+
+_LIBRARIES = ("cirq", "braket", "pennylane", "mitiq")
 
 
-def foreign_circuit(source: Any, values: Any = None) -> QuantumCircuit:
-    """The same circuit in Qiskit. Its metadata names the library as `converted_from`."""
-    if values is not None:
-        raise InputError("bind its parameters first")
-    library = type(source).__module__.partition(".")[0]
+def library_of(value: object) -> str | None:
+    """The library that an object, or its class's base, is from."""
+    homes = (str(kind.__module__).partition(".")[0] for kind in type(value).__mro__)
+    return next((home for home in homes if home in _LIBRARIES), None)
+
+
+@contextmanager
+def converting(value: object) -> Iterator[Any]:
+    """The module that reads a library's objects, with the library's errors as `InputError`."""
+    library = library_of(value)
     try:
-        circuit = {"cirq": _cirq, "braket": _braket, "pennylane": _pennylane}[library](source)
+        yield importlib.import_module(f"qverdict.inputs.{library}")
     except InputError:
         raise
     except Exception as error:  # Each library has exceptions of its own.
-        raise InputError(f"{library} cannot export it as OpenQASM: {str(error)[:200]}") from error
+        kind = type(value).__name__
+        raise InputError(f"{library}'s {kind} cannot be read: {str(error)[:200]}") from error
+
+
+def foreign_circuit(source: Any, values: Any = None, measured: bool = True) -> QuantumCircuit:
+    """The same circuit in Qiskit. Its metadata names the library as `converted_from`.
+
+    Args:
+        source: The library's circuit.
+        values: Its parameters' values, in the library's own form.
+        measured: Add the measurements, and changes of basis, that the library makes by itself.
+    """
+    with converting(source) as reader:
+        circuit = reader.to_circuit(source, values, measured)
     converted = mirrored(circuit)
-    converted.metadata = {**circuit.metadata, "converted_from": library}
+    converted.metadata = {**circuit.metadata, "converted_from": library_of(source)}
     return converted
 
 
 def mirrored(circuit: QuantumCircuit) -> QuantumCircuit:
     """The same circuit with its classical bits listed backwards."""
-    clbits = circuit.clbits[::-1]
-    empty = QuantumCircuit(circuit.qubits, clbits, *circuit.qregs, *circuit.cregs)
-    empty._layout = circuit.layout
-    return filled(empty, circuit.data)
+    empty = QuantumCircuit(circuit.qubits, circuit.clbits[::-1], *circuit.qregs, *circuit.cregs)
+    return filled(with_layout(empty, circuit.layout) if circuit.layout else empty, circuit.data)
 
 
-def _cirq(source: Any) -> QuantumCircuit:
-    import cirq
-
-    if names := sorted(cirq.parameter_names(source)):
-        raise InputError(f"it has unbound parameters: {brief(names)}. Use cirq.resolve_parameters")
-    operations = list(source.all_operations())
-    qubits = tuple(sorted(source.all_qubits()))
-    output = cirq.QasmOutput(operations, qubits, precision=15, version="3.0")
-    circuit = parse_qasm(str(output))
-    circuit.metadata = {"registers": dict(output.args.meas_key_id_map)}
-    return circuit
-
-
-def _braket(source: Any) -> QuantumCircuit:
-    from braket.circuits.serialization import IRType
-
-    program = source.to_ir(IRType.OPENQASM) if hasattr(source, "to_ir") else source
-    qubits = sorted(map(int, source.qubits)) if hasattr(source, "qubits") else None
-    return braket_circuit(program.source, program.inputs or {}, qubits)
-
-
-def _pennylane(source: Any) -> QuantumCircuit:
-    import pennylane as qml
-
-    tape, wires = source, None
-    if isinstance(source, qml.QNode):
-        wires = source.device.wires
-        try:
-            tape = qml.workflow.construct_tape(source)()
-        except TypeError as error:
-            raise InputError(
-                "the QNode needs its arguments. Pass qml.workflow.construct_tape(qnode)(*arguments)"
-            ) from error
-    # Without the device's wires, PennyLane orders 0, 1, ... by value and other labels by first use.
-    numbered = set(tape.wires) == set(range(len(tape.wires)))
-    wires = list(wires or (sorted(tape.wires) if numbered else tape.wires))
-    if len(tape.measurements) > 1 or any(
-        m.obs is not None or m.mv is not None for m in tape.measurements
-    ):
-        raise InputError("it must return one qml.counts, qml.sample or qml.probs of wires")
-    text = qml.to_openqasm(tape, wires=qml.wires.Wires(wires), measure_all=True)
-    # The exporter measures all wires in order, whichever the circuit returns.
-    returned = [m.wires or wires for m in tape.measurements if "State" not in type(m).__name__]
-    measured = [wires.index(wire) for each in returned for wire in each]
-    lines = [line for line in text.splitlines() if "-> c[" not in line]
-    lines += [f"measure q[{qubit}] -> c[{bit}];" for bit, qubit in enumerate(measured)]
-    register = f"creg c[{len(measured)}];" if measured else ""
-    return parse_qasm("\n".join(lines).replace(f"creg c[{len(wires)}];", register))
+def foreign_operator(observable: Any, circuit: QuantumCircuit) -> SparsePauliOp:
+    """A library's observable on the qubits of a circuit, which are matched by their labels."""
+    width = circuit.num_qubits
+    labels = circuit.metadata.get("qubits") if "converted_from" in circuit.metadata else None
+    if library_of(observable) == "mitiq":
+        strings = getattr(observable, "paulis", [observable])
+        terms = [(s.coeff, dict(zip(sorted(s.support()), s.spec, strict=True))) for s in strings]
+    else:
+        with converting(observable) as reader:
+            terms = list(reader.pauli_terms(observable))
+    place: dict[Any, int] = {name: k for k, name in enumerate(labels or ())}
+    if not labels:
+        place = {name: k for k in range(width) for name in (str(k), f"q({k})")}
+    place |= {k: k for k in range(width)}
+    if missing := [qubit for _, letters in terms for qubit in letters if qubit not in place]:
+        raise InputError(
+            f"an observable acts on {brief(missing[0])}, which the circuit does not use"
+        )
+    listed = [
+        ("".join(letters.values()), [place[qubit] for qubit in letters], weight)
+        for weight, letters in terms
+    ]
+    return SparsePauliOp.from_sparse_list(listed, width)
 
 
-def foreign_counts(source: Any, circuit: QuantumCircuit) -> Counts:
-    """The outcomes in a `cirq.Result` or a Braket `GateModelQuantumTaskResult`."""
-    if hasattr(source, "measured_qubits"):
-        return counts_of_qubits(from_rows(source.measurements), source.measured_qubits, circuit)
-    if not hasattr(source, "records"):
-        raise InputError(f"a {type(source).__name__} holds no shots. Pass the result of the run")
-    registers, known = Registers(circuit), (circuit.metadata or {}).get("registers", {})
-    columns, names = [], []
-    for key, records in source.records.items():
-        name = known.get(key) or (key if key in registers.named else f"m_{key}")
-        # A key that is measured again keeps its last outcome, as a register does.
-        columns.append(bits := from_rows(records[:, -1]))
-        if len(registers.of_names([name])) != bits.shape[1]:
-            raise InputError(
-                f"{brief(key)} has {bits.shape[1]} bits, but the circuit has {registers}"
-            )
-        names.append(name)
-    if not columns:
-        raise InputError("there are no shots")
-    return tally(np.hstack(columns), registers.of_names(names))
+def own_estimates(
+    source: Any, values: Any, result: Any
+) -> tuple[list[Any], Any, int | None] | None:
+    """The observables, values and shots of a PennyLane or Braket run, if it gave only those."""
+    if library_of(source) not in ("pennylane", "braket"):
+        return None
+    with converting(source) as reader:
+        observables, shots = reader.own_observables(source, values)
+    if hasattr(result, "task_metadata"):
+        result, shots = result.values, result.task_metadata.shots
+    return (observables, np.asarray(result), shots) if observables else None

@@ -27,7 +27,7 @@ from qverdict.inputs.parameters import remember
 from qverdict.inputs.parts import gather, pub_names
 from qverdict.inputs.qasm import parse_qasm
 from qverdict.inputs.qasm.blocks import filled
-from qverdict.inputs.qasm.declarations import mark_physical
+from qverdict.inputs.qasm.declarations import on_physical_qubits
 from qverdict.inputs.sweeps import sweep_runs, was_mitigated, with_options
 
 _VALUES = "parameter_values"
@@ -118,7 +118,7 @@ def _runs(items: list[_Item], passthrough: Any, results: Sequence[Any], base: Ru
 
 
 def _counts(item: _Item, result: Mapping[str, Any], base: Run) -> Iterator[Run]:
-    circuit = _physical(item.circuit)
+    circuit = on_physical_qubits(item.circuit)
     if item.samplex is None:
         values = item.arguments[_VALUES]
         return sweep_runs(base, circuit, values, executor_shots(result, values.shape[:-1]))
@@ -144,7 +144,7 @@ def _estimates(
     # Gate folding makes an item for each noise factor, of which the least folded is taken.
     offset = np.argmin(task["noise_factors"]) if task["mitigation"] == "gate_folding" else 0
     item = items[task["program_item_index"] + offset]
-    circuit, samplex = _physical(item.circuit), _without_randomness(item.samplex)
+    circuit, samplex = on_physical_qubits(item.circuit), _without_randomness(item.samplex)
     arguments: dict[str, Any] = {}
     for spec in samplex.inputs().specs:
         if spec.name.startswith("basis_changes"):
@@ -161,12 +161,6 @@ def _estimates(
 
     sweep = np.empty((*task["param_shape"], 0))
     return sweep_runs(base, circuit, sweep, result, task["observables"], mitigated, at)
-
-
-def _physical(circuit: QuantumCircuit) -> QuantumCircuit:
-    if circuit.layout is None:
-        mark_physical(circuit := circuit.copy())
-    return circuit
 
 
 def _without_randomness(source: Any) -> Any:

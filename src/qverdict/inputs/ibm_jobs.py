@@ -19,7 +19,7 @@ from qverdict.inputs.model import Run
 from qverdict.inputs.parameters import parameter_values
 from qverdict.inputs.parts import gather, pub_names
 from qverdict.inputs.qasm import parse_qasm
-from qverdict.inputs.qasm.declarations import mark_physical
+from qverdict.inputs.qasm.declarations import on_physical_qubits
 from qverdict.inputs.sweeps import sweep_runs, was_mitigated, with_options
 
 
@@ -75,8 +75,7 @@ def _pub(
     source = content(pub[0])
     circuit = parse_qasm(source) if ";" in source else parse_qpy(inflate(source))
     # These primitives accept only circuits that are already on the device's qubits.
-    if compiled and circuit.layout is None:
-        mark_physical(circuit)
+    circuit = on_physical_qubits(circuit) if compiled else circuit
     fields = pub_fields(result)
     estimator = "evs" in fields
     given = content(pub[1 + estimator]) if pub[1 + estimator :] else None

@@ -262,10 +262,29 @@ def last_measurements(circuit: QuantumCircuit) -> dict[int, int]:
     """The classical bit that holds the last outcome of each measured qubit."""
     sources: dict[Any, Any] = {}
     for item in circuit.data:
-        if item.name == "measure":
+        if len(item.clbits) == len(item.qubits) == 1 and item.name.startswith("measure"):
             sources.pop(item.clbits[0], None)
             sources[item.clbits[0]] = item.qubits[0]
     return {circuit.find_bit(q).index: circuit.find_bit(c).index for c, q in sources.items()}
+
+
+def is_converted(circuit: QuantumCircuit) -> bool:
+    """Whether a circuit came from Cirq, Braket or PennyLane, and keeps that library's bit order."""
+    return "converted_from" in circuit.metadata
+
+
+def counts_of_qubits(
+    bits: Bits, qubits: Sequence[int], circuit: QuantumCircuit, weights: Ints | None = None
+) -> Counts:
+    """Counts from a column for each qubit, or else for each bit, the first declared first."""
+    if bits.shape[1] != len(qubits):
+        raise InputError(f"a shot has {bits.shape[1]} bits for {len(qubits)} measured qubits")
+    stored = last_measurements(circuit)
+    columns = [column for column, qubit in enumerate(qubits) if qubit in stored]
+    if columns and len(set(qubits)) == len(qubits) and len(columns) in (len(qubits), len(stored)):
+        return tally(bits[:, columns], [stored[qubits[column]] for column in columns], weights)
+    clbits = Registers(circuit).of_width(len(qubits))
+    return tally(bits, clbits[::-1] if is_converted(circuit) else clbits, weights)
 
 
 def _check_groups(key: str, registers: Registers) -> None:

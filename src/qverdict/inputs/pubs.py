@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from qiskit.exceptions import QiskitError
@@ -13,10 +13,11 @@ from qiskit.primitives import DataBin, PrimitiveResult, PubResult
 from qiskit.primitives.containers import ObservablesArray
 
 from qverdict.errors import InputError
-from qverdict.inputs.circuits import load_circuit, pub_parts, read_unbound
-from qverdict.inputs.estimates import read_estimates
+from qverdict.inputs.circuits import bound_intent, is_foreign, load_circuit, pub_parts, read_unbound
+from qverdict.inputs.estimates import read_estimates, read_observables, shot_errors
+from qverdict.inputs.foreign import foreign_circuit, own_estimates
 from qverdict.inputs.model import Run
-from qverdict.inputs.parameters import parameter_values
+from qverdict.inputs.parameters import parameter_values, values_of
 from qverdict.inputs.parts import gather, pub_names
 from qverdict.inputs.sweeps import sweep_runs, was_mitigated, with_options
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from qverdict.inputs.aliases import CircuitLike, ObservablesLike, ResultLike, ValuesLike
 
 MOST_SETS = 12
+_Set = TypeVar("_Set")
 
 
 def is_job(source: object) -> bool:
@@ -109,16 +111,60 @@ def estimate_runs(
     Raises:
         InputError: An argument is unusable, or they do not fit together.
     """
-    if values is not None or stds is not None:
-        estimates = read_estimates(observables, values, stds, mitigated)
-        return [Run(load_circuit(circuit), None, expected, estimates=estimates)]
     result: Any = observables
     result = result.result() if is_job(result) else result
+    base = Run(circuit, None, expected)
+    if values is not None or stds is not None:
+        return [_with_estimates(base, observables, values, stds, mitigated)]
+    if run := foreign_estimates(base, result, mitigated):
+        return [run]
     found = list(pub_runs(circuit, result, Run(None, None, expected), mitigated))
     if not (runs := [run for run in found if run.error is None]):
         raise InputError(found[0].error)
     if runs[0].estimates is None:
         raise InputError("a Sampler's result has no expectation values. Use diagnose for it")
+    return evenly_spaced(runs)
+
+
+def evenly_spaced(sets: list[_Set]) -> list[_Set]:
+    """Up to `MOST_SETS` of a sweep's sets, from its first to its last."""
     return [
-        runs[k] for k in np.unique(np.linspace(0, len(runs) - 1, MOST_SETS).round().astype(int))
+        sets[k] for k in np.unique(np.linspace(0, len(sets) - 1, MOST_SETS).round().astype(int))
     ]
+
+
+def foreign_estimates(run: Run, result: Any, mitigated: bool | None = None) -> Run | None:
+    """The run with the expectation values that another library returned, if it returned those."""
+    source, given, _ = pub_parts(run.circuit)
+    if not is_foreign(source):
+        return None
+    if isinstance(result, list) and result and hasattr(result[0], "stddev"):  # Cirq's.
+        parts = (
+            [getattr(each, name) for each in result] for name in ("observable", "mean", "stddev")
+        )
+        return _with_estimates(run, next(parts), next(parts), next(parts), mitigated)
+    if (own := own_estimates(source, given, result)) is None:
+        return None
+    return _with_estimates(run, own[0], own[1], None, mitigated, own[2] or 0)
+
+
+def _with_estimates(
+    run: Run,
+    observables: Any,
+    values: Any,
+    stds: Any,
+    mitigated: bool | None,
+    shots: int | None = None,
+) -> Run:
+    def prepared(pub: Any) -> Any:
+        source, given, _ = pub_parts(pub)
+        return foreign_circuit(source, given, measured=False) if is_foreign(source) else pub
+
+    circuit = load_circuit(prepared(run.circuit))
+    observables = read_observables(observables, circuit)
+    if shots is not None:
+        stds = shot_errors(observables, values, shots)
+    estimates = read_estimates(observables, values, stds, mitigated)
+    unbound = not is_foreign(run.expected) or values_of(circuit)
+    intent = bound_intent(run.expected, circuit) if unbound else prepared(run.expected)
+    return replace(run, circuit=circuit, counts=None, expected=intent, estimates=estimates)

@@ -88,6 +88,7 @@ def listed_runs(runs: Any, result: Any = None) -> list[Any]:
     from qverdict.inputs.pubs import is_job, is_pub_result
 
     alone = is_path(runs) or is_circuit(runs) or not isinstance(runs, Iterable)
+    alone |= hasattr(runs, "entries")
     if result is not None:
         pubs = [runs] if alone or is_pub(runs) else list(runs)
         result = result.result() if is_job(result) else result
@@ -115,12 +116,18 @@ def listed_runs(runs: Any, result: Any = None) -> list[Any]:
 
 def entry_runs(entry: Any, device: DeviceLike | None = None, expected: object = None) -> list[Run]:
     """The runs of one `Run`, pair, job or path. `device` and `expected` win over its own."""
-    from qverdict.inputs.pubs import is_job, is_pub_result, job_runs, pub_runs
+    from qverdict.inputs.circuits import is_foreign
+    from qverdict.inputs.foreign import converting, library_of
+    from qverdict.inputs.pubs import foreign_estimates, is_job, is_pub_result, job_runs, pub_runs
 
     given: dict[str, Any] = {"device": device, "expected": expected}
     stated = {name: value for name, value in given.items() if value is not None}
     if is_path(entry):
         return [replace(run, **stated) for run in load_runs(entry)]
+    if library_of(entry) == "braket" and (is_job(entry) or hasattr(entry, "task_metadata")):
+        with converting(entry) as braket:
+            found = braket.executed(entry.result() if is_job(entry) else entry)
+        return [replace(run, **stated) for run in found]
     if is_job(entry):
         return job_runs(entry, Run(None, None, **stated))
     if isinstance(entry, tuple | list) and len(entry) == 2:
@@ -135,6 +142,18 @@ def entry_runs(entry: Any, device: DeviceLike | None = None, expected: object = 
     result = result.result() if is_job(result) else result
     if is_pub_result(result):
         return list(pub_runs(run.circuit, result, replace(run, counts=None)))
+    if hasattr(result, "entries"):  # The result of a Braket program set holds its programs.
+        return entry_runs(result, run.device, run.expected)
+    if isinstance(result, list) and result and hasattr(result[0], "params"):  # A sweep in Cirq.
+        sets = [
+            replace(run, counts=r, name=f"{run.name} set {k}".lstrip())
+            for k, r in enumerate(result)
+        ]
+        return [each for one in sets for each in entry_runs(one)]
+    if getattr(result, "params", None) and is_foreign(run.circuit):
+        run = replace(run, circuit=(run.circuit, result.params))
+    if run.estimates is None and (estimated := foreign_estimates(run, result)):
+        return [estimated]
     return [replace(run, counts=result)]
 
 

@@ -11,13 +11,15 @@ from qiskit import QuantumCircuit
 
 from qverdict.api.diagnose import diagnose_case
 from qverdict.circuit.lowering import lower
-from qverdict.devices.load import load_device
+from qverdict.devices.load import backend_of, load_device
 from qverdict.errors import InputError
 from qverdict.inference.case import Case, read_case
+from qverdict.inference.estimates import diagnose_estimates
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.expected import load_expected
 from qverdict.intent import check_circuit
+from qverdict.probes.estimator import estimate, is_estimator
 from qverdict.probes.model import KINDS, Probe, Result
 from qverdict.probes.plan import LEAST_SHOTS, Planner, cares_for_phases, require_count
 from qverdict.probes.transform import final_reads
@@ -48,7 +50,8 @@ def investigate(
         circuit: The circuit, in any form that `diagnose` takes. If the sampler has a backend that
             cannot run it as it is, it is compiled once.
         sampler: A `SamplerV2`; or a function `(circuit, shots)`, or `(circuit)`, that runs one
-            circuit through your pipeline and returns its counts.
+            circuit through your pipeline and returns its counts. Or an `EstimatorV2`, with its pub
+            as `circuit`: its observables are estimated term by term, in one job.
         expected: As for `diagnose`.
         device: As for `diagnose`; the sampler's backend if left out.
         layout: As for `diagnose`.
@@ -69,9 +72,18 @@ def investigate(
     require_count("shots", shots := min(4096, budget // 4) if shots is None else shots)
     if not 0 < shots <= budget:
         raise InputError(f"shots must be from 1 to the budget of {budget}, not {shots}")
-    loaded, (run, sets_shots), backend = load_circuit(circuit), _runner(sampler), _backend(sampler)
+    backend = backend_of(sampler)
     coupled = backend is not None and backend.target.build_coupling_map() is not None
     chip = load_device(backend if device is None and coupled else device)
+    if is_estimator(sampler):
+
+        def prepare(written: QuantumCircuit) -> QuantumCircuit:
+            ready = backend is None or _runs_as_it_is(written, backend.target, layout)
+            return written if ready else _compiled(written, backend.target, layout, seed)
+
+        pub, result = estimate(circuit, sampler, prepare, expected, shots, budget)
+        return diagnose_estimates(pub, result, expected=expected, device=chip, seed=seed)
+    loaded, (run, sets_shots) = load_circuit(circuit), _runner(sampler)
     # Everything that can be refused is refused before a shot is paid for.
     physical_layout(loaded, chip, layout)
     if not lower(loaded).outputs:
@@ -151,12 +163,6 @@ def _runner(sampler: Any) -> tuple[Callable[[Sequence[QuantumCircuit], int], lis
     ):
         return lambda circuits, n: [sampler(c.copy(), n) for c in circuits], True
     return lambda circuits, n: [sampler(c.copy()) for c in circuits], False
-
-
-def _backend(sampler: Any) -> Any:
-    backend = getattr(sampler, "backend", None)
-    backend = backend() if callable(backend) else backend
-    return backend if hasattr(backend, "target") else None
 
 
 def _runs_as_it_is(circuit: QuantumCircuit, target: Any, layout: Sequence[int] | None) -> bool:

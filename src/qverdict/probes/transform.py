@@ -15,7 +15,7 @@ from qiskit.synthesis import OneQubitEulerDecomposer
 from qverdict.arrays import Complexes
 from qverdict.circuit.program import Program
 from qverdict.devices.channels import transfer_matrix
-from qverdict.inputs.qasm.declarations import mark_physical
+from qverdict.inputs.qasm.declarations import on_physical_qubits
 
 COPIES = 4
 _PAULIS = (None, XGate(), YGate(), ZGate())
@@ -156,6 +156,4 @@ def moved(circuit: QuantumCircuit, places: Mapping[int, int], *, physical: bool)
     new = {qubit: result.qubits[place] for qubit, place in zip(circuit.qubits, full, strict=True)}
     for item in circuit.data:
         result.append(item.replace(qubits=[new[qubit] for qubit in item.qubits]), copy=False)
-    if physical:
-        mark_physical(result)
-    return result
+    return on_physical_qubits(result) if physical else result

@@ -165,9 +165,10 @@ def _compiler(device: Device, layout: tuple[int, ...] | None) -> Any:
     `generate_preset_pass_manager` would first import every installed plugin, which with IBM's
     runtime takes longer than all the rest of a small diagnosis.
     """
+    from importlib.metadata import distribution
+
     from qiskit.transpiler import PassManager, PassManagerConfig, StagedPassManager
     from qiskit.transpiler.passes import InverseCancellation, Optimize1qGatesDecomposition
-    from qiskit.transpiler.preset_passmanagers import builtin_plugins as builtin
 
     target = device.target
     config = PassManagerConfig(
@@ -176,11 +177,15 @@ def _compiler(device: Device, layout: tuple[int, ...] | None) -> Any:
         initial_layout=None if layout is None else list(layout),
         seed_transpiler=0,
     )
+    own = {(each.group, each.name): each for each in distribution("qiskit").entry_points}
+    names = {
+        "init": "default",
+        "layout": "default",
+        "routing": "sabre",
+        "translation": "translator",
+    }
     stages = {
-        "init": builtin.DefaultInitPassManager,
-        "layout": builtin.DefaultLayoutPassManager,
-        "routing": builtin.SabreSwapPassManager,
-        "translation": builtin.BasisTranslatorPassManager,
+        stage: own[f"qiskit.transpiler.{stage}", name].load() for stage, name in names.items()
     }
     if config.coupling_map is None:
         del stages["routing"]

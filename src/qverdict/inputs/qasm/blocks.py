@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -12,6 +13,7 @@ from qiskit.circuit.classical import expr, types
 from qverdict.errors import InputError
 
 Instructions = list[CircuitInstruction]
+MOST_TESTED_BITS = 10
 
 
 def as_condition(value: Any) -> Any:
@@ -22,11 +24,23 @@ def as_condition(value: Any) -> Any:
         raise InputError("a condition must be made of classical bits and registers")
     node = expr.lift(value)
     match node:
+        case expr.Var(var=Clbit() as bit):
+            return bit, True
         case expr.Unary(op=expr.Unary.Op.LOGIC_NOT, operand=expr.Var(var=Clbit() as bit)):
             return bit, False
         case expr.Binary(op=expr.Binary.Op.EQUAL, left=expr.Var(), right=expr.Value()):
             return node.left.var, node.right.value
     return node if node.type == types.Bool() else expr.cast(node, types.Bool())
+
+
+def any_outcome(bits: Sequence[Clbit], outcomes: Sequence[Sequence[int]]) -> Any:
+    """The condition that some bits hold one of these rows of values."""
+    if not outcomes:
+        return expr.logic_and(bits[0], expr.logic_not(bits[0]))
+    if half := len(outcomes) // 2:
+        return expr.logic_or(any_outcome(bits, outcomes[:half]), any_outcome(bits, outcomes[half:]))
+    pairs = zip(bits, outcomes[0], strict=True)
+    return reduce(expr.logic_and, [expr.lift(b) if one else expr.logic_not(b) for b, one in pairs])
 
 
 def enclose(

@@ -15,12 +15,12 @@ from qiskit.circuit import (
     Qubit,
 )
 from qiskit.circuit.classical import expr, types
-from qiskit.transpiler import Layout, TranspileLayout
+from qiskit.transpiler import AnalysisPass, Layout, PassManager, TranspileLayout
 
 from qverdict.devices.calibration import MAX_QUBITS
 from qverdict.errors import InputError
 from qverdict.files import brief
-from qverdict.inputs.qasm.blocks import bits_of
+from qverdict.inputs.qasm.blocks import bits_of, filled
 from qverdict.inputs.qasm.expressions import (
     CONSTANTS,
     Angle,
@@ -193,15 +193,26 @@ class Scope:
     def finish(self) -> QuantumCircuit:
         """The empty circuit, with a layout if its qubits are physical."""
         self.circuit.add_bits(list(self._unnamed.values()))
-        if self._physical:
-            mark_physical(self.circuit)
-        return self.circuit
+        return on_physical_qubits(self.circuit) if self._physical else self.circuit
 
 
-def mark_physical(circuit: QuantumCircuit) -> None:
-    """Give a circuit the layout which says that each qubit's index is its physical place."""
+def on_physical_qubits(circuit: QuantumCircuit) -> QuantumCircuit:
+    """A circuit with the layout which says that each qubit's index is its physical place."""
+    if circuit.layout is not None:
+        return circuit
     places = {qubit: index for index, qubit in enumerate(circuit.qubits)}
-    circuit._layout = TranspileLayout(Layout(places), places)
+    layout = TranspileLayout(Layout(places), places, None, circuit.num_qubits, circuit.qubits)
+    return filled(with_layout(circuit.copy_empty_like(), layout), circuit.data)
+
+
+def with_layout(empty: QuantumCircuit, layout: TranspileLayout) -> QuantumCircuit:
+    """An empty circuit with a layout, which only a pass manager may give it."""
+
+    class Place(AnalysisPass):  # type: ignore[misc]
+        def run(self, dag: object) -> None:
+            layout.write_into_property_set(self.property_set)
+
+    return PassManager(Place()).run(empty)
 
 
 def _check_width(width: int, limit: int, what: str) -> None:
