@@ -10,9 +10,12 @@ from qiskit.transpiler import CouplingMap
 
 from qverdict import check, trace
 from qverdict.circuit.lowering import lower
+from qverdict.inputs.model import ExpectedCircuit
 from qverdict.intent.alignment import Pairing, cancels
 from qverdict.intent.edits import find_edit
+from qverdict.intent.lines import with_carried_lines
 from qverdict.intent.rewriting import defer
+from qverdict.results import Finding
 
 WIDTH = 30
 EDGES = [(k, (k + step) % WIDTH) for step in (1, 7) for k in range(0, WIDTH, 1 + (step > 1))]
@@ -128,6 +131,24 @@ def test_a_compiled_circuit_gets_logical_qubits_and_the_line_of_its_reference():
     assert set(cause.qubits) <= {20, 26}
     assert cause.source == (__file__, ansatz.__code__.co_firstlineno + 4)
     assert result.repaired.count_ops() == circuit.count_ops()
+
+
+def test_any_finding_on_a_compiled_circuit_gets_the_line_of_its_reference():
+    def program():
+        circuit = QuantumCircuit(3)
+        circuit.ry(0.4, 0)
+        circuit.cx(0, 1)
+        circuit.rzz(0.7, 1, 2)
+        circuit.rx(0.3, 2)
+        return circuit.measure_all(inplace=False)
+
+    with trace():
+        reference = program()
+    circuit = compiled(reference, 1, side=3)
+    places = [at for at, item in enumerate(circuit.data) if item.name == "cz"]
+    findings = [Finding("gate_fault", "", instruction=at) for at in places]
+    found = with_carried_lines(findings, circuit, lower(circuit), ExpectedCircuit(reference))
+    assert [each.source[1] - program.__code__.co_firstlineno for each in found] == [3, 4, 4]
 
 
 def test_a_composite_gate_keeps_its_name():

@@ -106,7 +106,12 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
         shown = intended_output(case.circuit, case.program, case.expected, logic, case.counts)
         diagnosis = replace(with_logic(diagnosis, logic), intended_output=shown)
     findings = with_register_use(diagnosis.findings, case.circuit, case.program)
-    return replace(diagnosis, findings=with_sources(findings, case.circuit))
+    findings = with_sources(findings, case.circuit)
+    if case.expected is not None:
+        from qverdict.intent.lines import with_carried_lines
+
+        findings = with_carried_lines(findings, case.circuit, case.program, case.expected)
+    return replace(diagnosis, findings=findings)
 
 
 def _allow_for_loops(case: Case, diagnosis: Diagnosis) -> Diagnosis:

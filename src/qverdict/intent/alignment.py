@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -127,9 +127,16 @@ def without_common_end(ours: Sequence[Op], theirs: Sequence[Op]) -> tuple[list[O
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """Our and their blocks that cancelled, and a bound on the distance between the circuits."""
+    """How far two circuits cancel.
+
+    Attributes:
+        matched: Our and their blocks that did.
+        parting: The first of their blocks that did not.
+        distance: A bound on the distance between the circuits.
+    """
 
     matched: list[tuple[Block, Block]]
+    parting: Block | None
     distance: float
 
 
@@ -167,7 +174,8 @@ def align(pairing: Pairing) -> Alignment | None:
                 continue
             pending.update(dict.fromkeys(on))
     left = Form(ours.left, forms[0].ends), Form(theirs.left, forms[1].ends)
-    return Alignment(matched, error + _distance(*left, frames, set(measured), set(kept)))
+    error += _distance(*left, frames, set(measured), set(kept))
+    return Alignment(matched, next((each.block for each in theirs.left), None), error)
 
 
 def _peel(
@@ -238,14 +246,3 @@ def _moved(
         gaps = [run(apply(each, (axis,), probe)) - apply(each, (axis,), after) for each in paulis]
         total += max(map(float, map(np.linalg.norm, gaps)), default=0.0) / 2
     return total
-
-
-def carried_lines(pairing: Pairing) -> Mapping[int, int]:
-    """For those of our instructions that align with the reference, the reference's instruction."""
-    carried: dict[int, int] = {}
-    for first, second in alignment.matched if (alignment := align(pairing)) else ():
-        carried.update(dict.fromkeys(first.sources, second.sources[0]))
-        for wire, sources in zip(first.qubits, first.before, strict=True):
-            own = second.before[second.qubits.index(wire)] or second.sources[:1]
-            carried.update(dict.fromkeys(sources, own[-1]))
-    return carried

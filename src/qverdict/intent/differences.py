@@ -13,7 +13,8 @@ from qiskit.circuit.exceptions import CircuitError
 
 from qverdict.circuit.program import Op, Program
 from qverdict.circuit.source import instruction_name, source_lines
-from qverdict.intent.alignment import Pairing, cancels
+from qverdict.intent.alignment import Pairing, align, cancels
+from qverdict.intent.causes import listed
 from qverdict.intent.compiled import Origin, excuse_approximation
 from qverdict.intent.edits import MOST_FITS, Change, Script, find_edit
 from qverdict.intent.fidelity import Target, state_distance
@@ -64,14 +65,18 @@ class Diff:
     def mistakes(self, script: Script | None = None, fits: int = _NAMING_FITS) -> list[Mistake]:
         """The shorter account of the difference: as written, or through the compiler's work."""
         changes = written_changes(self.circuit, self.program, self.reference, self.intended)
-        found = mistakes(changes)
-        if len(found) > 1 or (found and self.made != "written" and self.reference.layout is None):
+        # Against a logical reference, all of a compiled circuit is written differently.
+        compiled = self.made != "written" and self.reference.layout is None
+        foreign = compiled and len(changes) > max(2, len(self.circuit.data) // 4)
+        options = [] if foreign else [mistakes(changes)]
+        if changes and (compiled or len(options[0]) > 1):
             script = script or find_edit(self.pairing, self.starts, fits)
             if script and (script.changes or script.rewired):
                 visible = [each for each in script.changes if not _is_rounding(each)]
-                other = mistakes(paired(map(self._located, visible or script.changes)))
-                return min(found, other, key=lambda some: (len(some), sum(len(m[0]) for m in some)))
-        return found
+                options.append(mistakes(paired(map(self._located, visible or script.changes))))
+        return min(
+            options, key=lambda some: (len(some), sum(len(m.changes) for m in some)), default=[]
+        )
 
     def findings(self, found: Sequence[Mistake]) -> list[Finding]:
         """The first few mistakes, each with the circuit that has it undone."""
@@ -95,12 +100,9 @@ class Diff:
                 qubits = [self.circuit.find_bit(q).index for item in items for q in item.qubits]
                 if first.wanted:
                     name = instruction_name(self.reference, at := first.wanted.source)
-                    message += (
-                        f" The reference has {'it' if not mistake.changes[1:] else 'the first'}"
-                    )
-                    message += (
-                        f" at instruction {at}{f', in {name}' * (name != first.wanted.name)}."
-                    )
+                    which = "the first" if mistake.changes[1:] else "it"
+                    inside = f", in {name}" * (name != first.wanted.name)
+                    message += f" The reference has {which} at instruction {at}{inside}."
                     source = lines[at] if lines else None
             own, edited = tuple(dict.fromkeys(qubits)), self._edited(mistake.changes)
             findings.append(Finding(mistake.kind, message, own, None, instructions, edited, source))
@@ -111,29 +113,41 @@ class Diff:
     ) -> LogicResult:
         """A mismatch at the first of these mistakes, repaired if undoing them all clears it."""
         findings, repaired = self.findings(found), None
-        first = Finding("logic_mismatch", summary)
-        if len(found) > MOST_MISTAKES:
-            message = (
-                f"{summary} They differ in {len(found)} ways. The first: {findings[0].message}"
-            )
+        if not 0 < len(found) <= MOST_MISTAKES:
+            first = findings[0] if found else self._parting()
+            lead = f"They differ in {len(found)} ways. The first: " * bool(found)
+            message = f"{summary} {lead}{first.message}".strip()
             first, findings = (
-                replace(findings[0], kind=first.kind, message=message, edited=None),
+                replace(first, kind="logic_mismatch", message=message, edited=None),
                 [],
             )
-        elif found:
+        else:
             repaired = self._edited([change for each in found for change in each.changes])
             if repaired is not None and not self.clears(repaired):
                 repaired = None
                 if self.made != "written":
                     findings = [replace(each, edited=None) for each in findings]
-            first = replace(findings[0], kind=first.kind, message=summary, edited=repaired)
+            first = replace(findings[0], kind="logic_mismatch", message=summary, edited=repaired)
         return LogicResult("mismatch", summary, (first, *(causes or findings)), repaired)
 
     def dormant(self, found: Sequence[Mistake], lead: str) -> tuple[Finding, ...]:
         """The first of these mistakes, as one that the output does not show."""
-        first = self.findings(found[:1])[0] if found else Finding("", "")
+        first = self.findings(found[:1])[0] if found else self._parting()
         message = f"{lead} {first.message}".strip()
         return (replace(first, kind="dormant_difference", message=message),)
+
+    def _parting(self) -> Finding:
+        """The first of the reference's entangling gates that the circuit does not follow."""
+        alignment = align(self.pairing)
+        if not (alignment and alignment.parting):
+            return Finding("", "")
+        at, lines = alignment.parting.sources[0], source_lines(self.reference)
+        qubits = [self.reference.find_bit(qubit).index for qubit in self.reference.data[at].qubits]
+        message = (
+            f"The circuit follows the reference up to its {instruction_name(self.reference, at)} "
+            f"on logical qubit{'s' * (len(qubits) > 1)} {listed(qubits)} (its instruction {at})."
+        )
+        return Finding("", message, source=lines[at] if lines else None)
 
     def judge(self, causes: Sequence[Finding] = ()) -> LogicResult | Script | None:
         """The verdict by the edit alone, for circuits that do not cancel and cannot be simulated.
@@ -194,8 +208,8 @@ class Diff:
         """The change at just the instructions that hold its angle, where any do."""
         if change.found is None or change.found.name == "interaction":
             return change
-        angles = {at: _angles(self.circuit, at) for at in change.instructions}
-        exact = [at for at, own in angles.items() if _sign(own, change.found.params)]
+        angles = {at: angles_at(self.circuit, at) for at in change.instructions}
+        exact = [at for at, own in angles.items() if sign_between(own, change.found.params)]
         turning = [at for at, own in angles.items() if any(map(_off_grid, own))]
         return change._replace(instructions=tuple(exact or turning or change.instructions))
 
@@ -216,7 +230,7 @@ class Diff:
                 ):
                     return None
                 operation = items[at := change.instructions[0]][0].operation.copy()
-                if not (sign := _sign(_angles(circuit, at), found.params)):
+                if not (sign := sign_between(angles_at(circuit, at), found.params)):
                     return None
                 gap = (wanted.params[0] if wanted else 0) - found.params[0]
                 operation.params = [operation.params[0] + sign * gap]
@@ -245,7 +259,8 @@ def _is_rounding(change: Change) -> bool:
     return all(len(each) == 1 for each in angles) and abs(angles[0][0] - angles[1][0]) < 1e-3
 
 
-def _angles(circuit: QuantumCircuit, at: int) -> list[float]:
+def angles_at(circuit: QuantumCircuit, at: int) -> list[float]:
+    """The angles of an instruction, if it is a standard gate."""
     item = circuit.data[at]
     return [float(each) for each in item.params] if item.is_standard_gate() else []
 
@@ -254,7 +269,7 @@ def _off_grid(angle: float) -> bool:
     return abs(math.remainder(angle, math.pi / 2)) > 1e-5
 
 
-def _sign(angles: Sequence[float], found: Sequence[float]) -> int:
+def sign_between(angles: Sequence[float], found: Sequence[float]) -> int:
     """1 or -1 if a gate's one angle is that multiple of ours up to quarter turns, and else 0."""
     if len(angles) != 1 or len(found) != 1 or not _off_grid(found[0]):
         return 0

@@ -40,6 +40,7 @@ _CAREFUL_FITS = 300  # After this many, an edit is no longer short, and any one 
 MOST_FITS = 4000
 _MOST_UNSETTLED = 12
 _MOST_MERGED = 40
+_FEW = 30
 _NOTHING: Complexes = np.eye(4, dtype=complex)
 
 
@@ -97,18 +98,34 @@ def find_edit(pairing: Pairing, starts: Mapping[int, int] | None, fits: int) -> 
     if starts is not None and not (guessed and guessed.items() <= starts.items()):
         options.insert(0, dict(starts))
     for wires in options:
-        if not (script := _Walk(pairing, ops, wires, fits).run()):
-            continue
-        edited = replace(pairing, theirs=Gates(tuple(script.side(1)), {}, {}))
-        if script.rewired:
-            start = {held: wire for wire, held in pairing.ours.blocks[1].items()}
-            ends = zip(script.rewired, (*pairing.measured, *pairing.kept), strict=True)
-            edited = Pairing(
-                pairing.ours, pairing.theirs, [(start.get(a, a), b) for a, (_, b) in ends]
-            )
-        if cancels(edited):
-            return script
+        scripts = []
+        # Where ours has fewer interactions, the first that does not cancel is likely to be missing.
+        # But the circuit may also stop early, with other angles.
+        for eager in (True, False):
+            script = _Walk(pairing, ops, wires, fits, eager=eager).run()
+            if script and _holds(script, pairing):
+                scripts.append(script)
+                lone = Counter(not each.wanted for each in script.changes if not all(each[:2]))
+                turned = any(each.wanted and each.found for each in script.changes)
+                if not lone[False] or not (turned or lone[True] > _FEW):
+                    break
+        if scripts:
+            return min(scripts, key=_length)
     return None
+
+
+def _holds(script: Script, pairing: Pairing) -> bool:
+    """Whether the two cancel once edited. The walk takes short cuts, and proves nothing."""
+    if not script.rewired:
+        return cancels(replace(pairing, theirs=Gates(tuple(script.side(1)), {}, {})))
+    start = {held: wire for wire, held in pairing.ours.blocks[1].items()}
+    ends = zip(script.rewired, (*pairing.measured, *pairing.kept), strict=True)
+    measured = [(start.get(held, held), theirs) for held, (_, theirs) in ends]
+    return cancels(Pairing(pairing.ours, pairing.theirs, measured))
+
+
+def _length(script: Script) -> tuple[int, int]:
+    return sum(not each.wanted for each in script.changes), len(script.changes)
 
 
 @dataclass(eq=False)
@@ -125,9 +142,15 @@ class _Item:
 
 class _Walk:
     def __init__(
-        self, pairing: Pairing, ops: Sequence[Op], wires: Mapping[int, int], fits: int
+        self,
+        pairing: Pairing,
+        ops: Sequence[Op],
+        wires: Mapping[int, int],
+        fits: int,
+        *,
+        eager: bool,
     ) -> None:
-        self._pairing, self._most_fits = pairing, fits
+        self._pairing, self._most_fits, self._eager = pairing, fits, eager
         self._at = {wire: 2 * SPARE + wire for op in ops for wire in op.qubits} | dict(wires)
         self._frames = no_frames()  # From each of their wires to ours, before our end gates.
         self._unsettled: defaultdict[int, list[Step]] = defaultdict(list)
@@ -272,7 +295,7 @@ class _Walk:
             return item.wires if self._settle([item], segment, ours) else None
         if freed := self._merge_ahead(item, ours, _MOST_MERGED if lacking else 1):
             return freed
-        if lacking:
+        if lacking and self._eager:
             if not self._try(
                 segment, segment.first_fitting(misfit, segment.plainly(entangling=True))
             ):

@@ -14,7 +14,6 @@ from qverdict.devices.device import Device
 from qverdict.inference.registers import bit_name
 from qverdict.intent.alignment import Pairing, cancels
 from qverdict.intent.causes import (
-    Place,
     listed,
     matching_orders,
     measurement_difference,
@@ -115,10 +114,9 @@ def check_reference(
             orders,
         )
     summary = _summary(found, wanted, apart, None if len(pairs) == len(our_bits) else pairs, seed)
-    if mistakes:
+    if mistakes or made != "written":
         return diff.mismatch(summary, mistakes, causes)
-    place = measurement_difference(program, read, meant) if made == "written" else Place()
-    return mismatch(summary, *place, causes)
+    return mismatch(summary, *measurement_difference(program, read, meant), causes)
 
 
 def _if_equal(

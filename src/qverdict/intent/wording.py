@@ -9,6 +9,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from qverdict.circuit.program import Op
+from qverdict.faults.wording import name_gate
 from qverdict.intent.causes import listed
 from qverdict.intent.edits import Change
 from qverdict.intent.rewriting import SPARE
@@ -136,8 +137,7 @@ def describe(mistake: Mistake, totals: Mapping[str, int], qubit: str) -> str:
 
 
 def _spelled(op: Op) -> str:
-    angles = f"({', '.join(f'{angle:.4g}' for angle in op.params)})" if op.params else ""
-    return f"{'conditional ' * bool(op.conditions)}{op.name}{angles}"
+    return f"{'conditional ' * bool(op.conditions)}{name_gate(op)}"
 
 
 def _on(op: Op, qubit: str) -> str:
