@@ -9,6 +9,7 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.primitives import BitArray, StatevectorSampler
 from qiskit.providers.basic_provider import BasicSimulator
 
+from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.inputs.counts import load_counts
 
@@ -183,3 +184,35 @@ def test_ionq_numbers_its_outcomes_by_qubit(document):
     circuit = QuantumCircuit(4, 2)
     circuit.measure([3, 0], [0, 1])
     assert as_dict(load_counts(document, circuit)) == {"10": 75, "01": 25}
+
+
+@pytest.mark.parametrize(
+    ("qubits", "clbits", "histogram", "ionq", "qiskit"),
+    [
+        ([0, 1, 2], [2, 1, 0], {"3": 9}, 0b110, 0b011),
+        ([1, 2], [0, 1], {"2": 9}, 0b01, 0b10),
+        ([0, 1, 2], [0, 1, 2], {"1": 9}, 0b001, None),
+    ],
+)
+def test_the_device_says_what_a_flat_histogram_numbers(qubits, clbits, histogram, ionq, qiskit):
+    circuit = QuantumCircuit(3, len(clbits))
+    circuit.measure(qubits, clbits)
+    for name, outcome in (("ionq", ionq), ("ibm_manila", qiskit)):
+        if outcome is not None:
+            counts = load_counts(histogram, circuit, load_device(name))
+            assert counts.histogram(counts.clbits)[outcome] == 9
+    with pytest.raises(InputError, match="Name the device" if qiskit else "have 1 bits"):
+        load_counts(histogram, circuit)
+
+
+@pytest.mark.parametrize("width", [1, 7, 64, 65, 156])
+def test_shots_are_tallied_in_ascending_order(width):
+    rng = np.random.default_rng(width)
+    shots = [
+        "".join(row) for row in np.where(rng.random((3000, width)) < 1 / (width + 1), "1", "0")
+    ]
+    circuit = QuantumCircuit(width)
+    circuit.measure_all()
+    counts = load_counts(shots, circuit)
+    keys = ["".join(map(str, row[::-1])) for row in counts.bits]
+    assert list(zip(keys, counts.weights, strict=True)) == sorted(Counter(shots).items())

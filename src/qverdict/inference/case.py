@@ -76,10 +76,10 @@ def read_case(
     loaded = load_circuit(circuit)
     if not (program := lower(loaded)).outputs:
         raise InputError("the circuit has no measurements, so it cannot have given these counts")
-    observed = load_counts(counts, loaded)
+    observed = load_counts(counts, loaded, chip := load_device(device))
     reported = tuple(bit for bit in program.outputs if bit in observed.clbits)
     if not reported:
         raise InputError("the counts report none of the bits that the circuit measures")
     program = Program(program.ops, program.qubits, reported)
     intent = None if expected is None else load_expected(expected, loaded, observed.clbits)
-    return Case(loaded, program, observed, intent, load_device(device), layout, seed)
+    return Case(loaded, program, observed, intent, chip, layout, seed)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from qverdict.devices.calibration import number
 from qverdict.errors import InputError
 from qverdict.files import brief, decode, looks_like_json, parse_json, read_bytes
+from qverdict.inputs.model import Counts
 from qverdict.inputs.outcomes import (
     from_numbers,
     is_converted,
@@ -63,7 +64,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def outcomes_in(document: Mapping[Any, Any], circuit: QuantumCircuit) -> Any:
+def outcomes_in(document: Mapping[Any, Any], circuit: QuantumCircuit, ionq: bool = False) -> Any:
     """The outcomes in a vendor's result or under a key such as `counts`, or the mapping itself."""
     if "measuredQubits" in document:
         from qverdict.inputs.braket import braket_counts
@@ -73,7 +74,7 @@ def outcomes_in(document: Mapping[Any, Any], circuit: QuantumCircuit) -> Any:
 
     if is_ibm_result(document):
         document = only_outcomes(document)
-    shots, ionq = None, False
+    shots = None
     keys = circuit.metadata.get("registers", ()) if is_converted(circuit) else ()
     registers = {*(register.name for register in circuit.cregs), *keys}
     while isinstance(document, Mapping) and not registers.issuperset(document):
@@ -99,14 +100,24 @@ def _histogram(values: Mapping[Any, Any], shots: Any, ionq: bool, circuit: Quant
     if shots is not None and abs(sum(map(number, values.values())) - 1) < 0.02:
         values = counts_from_probabilities(values, shots)
     keys = list(values)
-    decimal = all(isinstance(key, str) and re.fullmatch("0|[1-9][0-9]*", key) for key in keys)
-    if not decimal or not (ionq or len(set(map(len, keys))) > 1 or "".join(keys).strip("01")):
+    if not is_decimal(keys) or not (
+        ionq or len(set(map(len, keys))) > 1 or "".join(keys).strip("01")
+    ):
         return values
-    # IonQ measures every qubit, and qubit k is worth 2**k whatever bit the circuit stores it in.
-    bits = from_numbers([int(key) for key in keys], circuit.num_qubits)
+    return by_qubit(values, circuit)
+
+
+def by_qubit(values: Mapping[Any, Any], circuit: QuantumCircuit) -> Counts:
+    """IonQ's histogram, over all qubits: qubit `k` is worth `2**k`, whatever bit stores it."""
+    bits = from_numbers([int(key) for key in values], circuit.num_qubits)
     if not (measured := last_measurements(circuit)):
         raise InputError("the circuit has no measurements")
     return tally(bits[:, list(measured)], list(measured.values()), read_weights(values))
+
+
+def is_decimal(keys: Iterable[Any]) -> bool:
+    """Whether all keys are text that spells a whole number."""
+    return all(isinstance(key, str) and re.fullmatch("0|[1-9][0-9]{0,3999}", key) for key in keys)
 
 
 def counts_from_probabilities(probabilities: Mapping[Any, Any], shots: Any) -> dict[Any, int]:

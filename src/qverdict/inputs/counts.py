@@ -5,14 +5,22 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qverdict.arrays import Array, Bits, Ints
+from qverdict.devices.generic import family_of, generic_device
 from qverdict.errors import InputError
 from qverdict.files import is_path, reading
-from qverdict.inputs.count_files import counts_from_probabilities, outcomes_in, read_counts_file
+from qverdict.inputs.count_files import (
+    by_qubit,
+    counts_from_probabilities,
+    is_decimal,
+    outcomes_in,
+    read_counts_file,
+)
 from qverdict.inputs.model import Counts
 from qverdict.inputs.outcomes import (
     Clbits,
@@ -32,10 +40,13 @@ from qverdict.inputs.outcomes import (
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
+    from qverdict.devices.device import Device
     from qverdict.inputs.aliases import CountsLike
 
 
-def load_counts(source: CountsLike, circuit: QuantumCircuit) -> Counts:
+def load_counts(
+    source: CountsLike, circuit: QuantumCircuit, device: Device | None = None
+) -> Counts:
     """Read the outcomes of a circuit.
 
     Args:
@@ -43,6 +54,7 @@ def load_counts(source: CountsLike, circuit: QuantumCircuit) -> Counts:
             registers' names to either, a `BitArray`, a Sampler's or backend's result of one
             circuit, another library's result, or the path of a JSON or CSV file.
         circuit: The circuit whose classical bits the outcomes report.
+        device: Where it ran, which says what a number in quotes stands for.
 
     Raises:
         InputError: There are no shots, a count is not a whole number, or the outcomes do not fit
@@ -53,13 +65,47 @@ def load_counts(source: CountsLike, circuit: QuantumCircuit) -> Counts:
             raise InputError("the circuit has no measurements, so it cannot have given them")
         if is_path(source):
             source = read_counts_file(source)
+        ionq = device is not None and family_of(device.name) is generic_device("ionq")
         if isinstance(source, Mapping) and not _is_plain(source):
-            source = outcomes_in(source, circuit)
+            source = outcomes_in(source, circuit, ionq)
+        if isinstance(source, Mapping) and source and is_decimal(source):
+            source = _numbered(source, circuit, ionq, device)
         if isinstance(source, Counts):
             if source.clbits[-1] >= circuit.num_clbits:
                 raise InputError(f"they report bit {source.clbits[-1]}, which the circuit lacks")
             return source
         return _read(source, circuit)
+
+
+def _numbered(source: Any, circuit: QuantumCircuit, ionq: bool, device: Device | None) -> Any:
+    """Decimal keys, which number the classical bits in Qiskit's files and the qubits in IonQ's."""
+    widths = set(map(len, source))
+    if len(widths) == 1 and not "".join(source).strip("01"):
+        with suppress(InputError):
+            Registers(circuit).of_width(*widths)
+            return source  # Strings of bits.
+    if ionq:
+        return by_qubit(source, circuit)
+    known = all(device is not vague for vague in (None, generic_device(), generic_device("ion")))
+    if known or not "".join(source).strip("01") or is_converted(circuit):
+        return source
+    try:
+        theirs = by_qubit(source, circuit)
+    except InputError:
+        return source
+    if len(theirs.clbits) < len(Registers(circuit).written):  # IonQ measures a qubit only once.
+        return source
+    with suppress(InputError):
+        ours = _read(source, circuit)
+        alike = set(theirs.clbits) <= set(ours.clbits) and np.array_equal(
+            ours.weights, theirs.weights
+        )
+        if alike and np.array_equal(ours.columns(theirs.clbits), theirs.bits):
+            return ours
+    raise InputError(
+        "their keys are numbers, which IonQ counts over the qubits and Qiskit over the classical "
+        "bits, and in this circuit the two differ. Name the device, or give strings of bits"
+    )
 
 
 def _is_plain(source: Mapping[Any, Any]) -> bool:

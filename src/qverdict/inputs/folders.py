@@ -32,19 +32,22 @@ def read_folder(folder: Path) -> Run:
             flags = {k: facts[k] for k in ("twirled", "decoupled") if type(facts.get(k)) is bool}
             run = replace(with_options(run, facts.get("options")), **flags)
     circuit = load_circuit(parts["circuit"])
-    if listed:
-        counts = _counts_over(listed, parts, circuit)
-    else:
-        counts = load_counts(parts["counts"], circuit)
     expected = ExpectedCircuit(load_circuit(parts["intended"])) if "intended" in parts else None
     if "calibration" in parts:
         device: Any = load_calibration(parts["calibration"], backend and str(backend))
     else:
         device = device_named_in_file(backend)
+    counts = (
+        _counts_over(listed, parts, circuit, device)
+        if listed
+        else load_counts(parts["counts"], circuit, device)
+    )
     return replace(run, circuit=circuit, counts=counts, expected=expected, device=device)
 
 
-def _counts_over(listed: Any, parts: dict[str, Path], circuit: QuantumCircuit) -> Counts:
+def _counts_over(
+    listed: Any, parts: dict[str, Path], circuit: QuantumCircuit, device: Any
+) -> Counts:
     """Counts whose keys cover the listed registers, the first of them rightmost."""
     registers = Registers(circuit)
     with reading(parts["run"]):
@@ -57,7 +60,7 @@ def _counts_over(listed: Any, parts: dict[str, Path], circuit: QuantumCircuit) -
                     f"register {name} has {size} bits, but the circuit has {registers}"
                 )
     if clbits == registers.everything:
-        return load_counts(parts["counts"], circuit)
+        return load_counts(parts["counts"], circuit, device)
     view = QuantumCircuit(1, len(clbits))
     view.measure(0, view.clbits)
     counts = load_counts(parts["counts"], view)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 MAX_OUTCOME_BITS = 1_000_000_000
 MAX_SHOTS = 10**15
+# Text is read in pieces that stay in the processor's cache.
+_CACHED_BYTES = 2**16
 
 Clbits = tuple[int, ...]
 
@@ -113,7 +115,7 @@ def read_outcomes(keys: Sequence[Any], registers: Registers) -> tuple[Bits, Clbi
 
 def as_numbers(keys: Sequence[Any]) -> list[int] | None:
     """Integer, hexadecimal or decimal keys as numbers, or `None` for strings of bits."""
-    if all(isinstance(key, str) for key in keys):
+    if all(issubclass(kind, str) for kind in set(map(type, keys))):
         if keys[0].strip()[:2].lower() in ("0x", "0b"):
             return [_prefixed(key) for key in keys]
         # JSON turns integer keys into decimal text, which shows once a digit is over 1.
@@ -143,12 +145,21 @@ def _prefixed(key: str) -> int:
 def from_strings(keys: Sequence[str]) -> Bits:
     """Strings of equally many bits as rows, with the rightmost character in column 0."""
     check_volume(len(keys), len(keys[0]))
-    text = ("\n".join(keys) + "\n").encode(errors="replace").translate(None, b" _\t")
-    width = text.index(b"\n")
-    if width and len(text) == len(keys) * (width + 1):
-        bits = np.frombuffer(text, np.uint8).reshape(len(keys), -1)[:, -2::-1] - np.uint8(48)
-        if bits.max() <= 1:
-            return bits
+    width = len(re.sub(r"[ _\t]", "", keys[0]))
+    bits, step = np.empty((len(keys), width), np.uint8), 1 + _CACHED_BYTES // (width + 1)
+    for start in range(0, len(keys), step):
+        rows = bits[start : start + step]
+        text = "\n".join([*keys[start : start + step], ""]).encode(errors="replace")
+        if len(text) != rows.size + len(rows):
+            text = text.translate(None, b" _\t")
+        if not width or len(text) != rows.size + len(rows):
+            break
+        digits = np.frombuffer(text, np.uint8).reshape(len(rows), -1)[:, :-1] - np.uint8(48)
+        if digits.max() > 1:
+            break
+        rows[:] = digits[:, ::-1]
+    else:
+        return bits
     for key in keys:
         bare = re.sub(r"[ _\t]", "", key)
         if not bare or bare.strip("01"):
@@ -199,13 +210,23 @@ def merged(bits: Bits, weights: Array, clbits: Sequence[int]) -> tuple[Bits, Arr
     ascending, columns = np.unique(clbits, return_index=True)
     if tuple(ascending) != tuple(clbits):
         bits = bits[:, columns]
-    packed = np.zeros((len(bits), (len(ascending) + 63) // 64 * 8), np.uint8)
-    packed[:, : (len(ascending) + 7) // 8] = np.packbits(bits, axis=1, bitorder="little")
+    width, size = len(ascending), (len(ascending) + 7) // 8
+    # The last bits fill the last word, which then nearly always settles the order by itself.
+    packed = np.zeros((len(bits), (width + 63) // 64 * 8), np.uint8)
+    packed[:, -size:] = np.packbits(bits, axis=1, bitorder="little")
     words = packed.view("<u8")
-    order = np.lexsort(words.T)
-    words = words[order]
-    starts = np.flatnonzero(np.r_[True, (words[1:] != words[:-1]).any(axis=1)])
-    return bits[order[starts]], np.add.reduceat(weights[order], starts), tuple(ascending.tolist())
+    order = np.argsort(words[:, -1])
+    last = words[order, -1]
+    new = np.r_[True, last[1:] != last[:-1]]
+    if words.shape[1] > 1 and not new.all():
+        tied = np.flatnonzero(~(new & np.r_[new[1:], True]))
+        order[tied] = order[tied][np.lexsort(words[order[tied]].T)]
+        same = words.take(order[tied], axis=0)
+        new[tied[1:]] = (same[1:] != same[:-1]).any(axis=1)
+    starts = np.flatnonzero(new)
+    distinct = packed.take(order[starts], axis=0)[:, -size:]
+    rows = np.unpackbits(distinct, axis=1, count=width, bitorder="little")
+    return rows, np.add.reduceat(weights[order], starts), tuple(ascending.tolist())
 
 
 def tally(bits: Bits, clbits: Sequence[int], weights: Ints | None = None) -> Counts:

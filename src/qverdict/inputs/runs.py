@@ -11,6 +11,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.files import is_path, reading
 from qverdict.inputs.model import Run
@@ -57,8 +58,6 @@ def read_runs(
     Raises:
         InputError: No run can be read, or the arguments do not fit together.
     """
-    from qverdict.devices.load import load_device
-
     indexed = isinstance(expected, Mapping) and all(isinstance(k, Integral) for k in expected)
     shared = None if indexed else expected
     chip = None if device is None else load_device(device)
@@ -169,9 +168,10 @@ def _loaded(run: Run) -> list[Run]:
         source = pub_parts(run.circuit)[0]
         unbound = getattr(source, "num_parameters", 0)
         run = replace(run, values=values, template=source if unbound else None)
-    counts = None if run.estimates else load_counts(run.counts, circuit)
+    device = None if run.device is None else load_device(run.device)
+    counts = None if run.estimates else load_counts(run.counts, circuit, device)
     intent = bound_intent(run.expected, circuit)
-    return [replace(run, circuit=circuit, counts=counts, expected=intent)]
+    return [replace(run, circuit=circuit, counts=counts, expected=intent, device=device)]
 
 
 def load_runs(path: str | os.PathLike[str]) -> list[Run]:

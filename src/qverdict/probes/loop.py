@@ -133,7 +133,7 @@ def _probe(
             diagnosis = replace(diagnosis, notes=(*diagnosis.notes, note))
             break
         for probe, counts in zip(probes, run([p.circuit for p in probes], each), strict=True):
-            results.append(Result(probe.design, load_counts(counts, case.circuit)))
+            results.append(Result(probe.design, load_counts(counts, case.circuit, case.device)))
             spent += results[-1].counts.shots
         diagnosis = revise(case, first, results, same_pipeline=True)
         settled = diagnosis.verdict is Verdict.HARDWARE_NOISE and not thorough
