@@ -113,15 +113,8 @@ def _grover(axes: Axes, result: Replication) -> None:
     _scatter(axes, shown, "entropy", "entropy_deviation")
     for each in shown:
         place = each.features["entropy"], each.features["entropy_deviation"]
-        above = each.bug is not None
-        axes.annotate(
-            each.name,
-            place,
-            (0, 7 if above else -12),
-            textcoords="offset points",
-            fontsize=7,
-            ha="center",
-        )
+        shift = (0, -12 if each.bug else 7)
+        axes.annotate(each.name, place, shift, textcoords="offset points", fontsize=7, ha="center")
     axes.set(xlabel="Measured entropy (bits)", ylabel=_DEVIATION)
     axes.margins(0.2)
 
