@@ -105,6 +105,18 @@ def test_a_repair_keeps_the_version_of_openqasm(start):
     assert path.read_text().startswith(f"{start}\nx q[0];")
 
 
+@pytest.mark.parametrize("run", [["buggy"], ["buggy/circuit.qasm", "buggy/counts.json"]])
+def test_diagnose_writes_a_repair_only_if_there_is_one(run, monkeypatch, capsys):
+    meant = qverdict.load_circuit("buggy/intended.qasm")
+    for repaired in (None, meant):
+        found = replace(NOISE, verdict=Verdict.SOFTWARE_BUG, repaired=repaired)
+        monkeypatch.setattr(batch, "diagnose", lambda *_, found=found, **options: found)
+        assert main(["diagnose", *run, "--repaired", "fixed.qasm"]) == 1
+        assert Path("fixed.qasm").exists() == (repaired is not None)
+    assert "no confirmed repair" in capsys.readouterr().err
+    assert qverdict.check("fixed.qasm", meant).status == "cleared"
+
+
 def test_repaired_takes_one_run(capsys):
     assert main(["diagnose", ".", "--repaired", "fixed.qasm"]) == 2
     assert "takes one run" in capsys.readouterr().err

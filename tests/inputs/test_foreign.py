@@ -6,12 +6,14 @@ from qiskit.quantum_info import Operator, Statevector
 
 import qverdict
 from qverdict.circuit.lowering import lower
+from qverdict.circuit.source import instruction_name, source_lines
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.counts import load_counts
 from qverdict.inputs.expected import load_expected
 from qverdict.inputs.pubs import estimate_runs
 from qverdict.inputs.runs import read_runs
+from qverdict.reports.circuit_view import instruction_text
 from qverdict.simulation.density import ideal_probabilities
 
 
@@ -371,3 +373,29 @@ def test_pennylane_expectation_values(shots):
     assert_exact((node, angles), observables, node(angles), 0.03)
     found = qverdict.diagnose_many([((node, angles), node(angles))], expected=(node, angles))
     assert found[0].verdict == "HARDWARE_NOISE" and found[0].logic_checked
+
+
+def own_names(source):
+    circuit = load_circuit(source)
+    assert source_lines(circuit) is None
+    return [instruction_name(circuit, index) for index in range(len(circuit.data))]
+
+
+def test_cirq_gates_keep_their_names():
+    cirq = pytest.importorskip("cirq")
+    a, b, c = cirq.LineQubit.range(3)
+    gates = [cirq.CNOT(a, b), cirq.X(a) ** 0.5, cirq.rx(0.3)(a), cirq.ZZ(a, b) ** 0.3]
+    circuit = cirq.Circuit(*gates, cirq.qft(a, b, c))
+    assert own_names(circuit)[:5] == ["CNOT", "X**0.5", "Rx", "ZZPowGate", "H in qft"]
+    assert instruction_text(load_circuit(circuit), 0) == "CNOT q(0), q(1)"
+
+
+def test_braket_gates_keep_their_names():
+    circuit = pytest.importorskip("braket.circuits").Circuit().v(0).cnot(0, 1).zz(0, 1, 0.3)
+    assert own_names(circuit) == ["v", "cnot", "zz", "measure", "measure"]
+
+
+def test_pennylane_gates_keep_their_names():
+    qml = pytest.importorskip("pennylane")
+    tape = qml.tape.QuantumScript([qml.CNOT([0, 1]), qml.IsingZZ(0.3, [0, 1]), qml.QFT([0, 1])])
+    assert own_names(tape)[:3] == ["CNOT", "IsingZZ", "h in QFT"]

@@ -87,17 +87,16 @@ def instruction_name(circuit: QuantumCircuit, index: int) -> str:
     return str(item.label if item.label and (unnamed or foreign) else item.name)
 
 
-def name_added(circuit: QuantumCircuit, start: int, name: str) -> None:
-    """Label the gates from `start` on with another library's name for the operation they make.
-
-    Labels, unlike lines, stay with their gates when the circuit is edited.
-    """
-    for index in range(start, len(circuit.data)):
-        item = circuit.data[index]
-        if item.name not in ("measure", "reset", "delay", "barrier") and not item.is_control_flow():
-            gate = item.operation.to_mutable()
-            gate.label = name
-            circuit.data[index] = item.replace(operation=gate)
+def set_name(circuit: QuantumCircuit, index: int, name: str) -> None:
+    """Label a converted gate with its own library's name, which stays with it through edits."""
+    item = circuit.data[index]
+    if (
+        item.name not in (name, "measure", "reset", "delay", "barrier")
+        and not item.is_control_flow()
+    ):
+        gate = item.operation.to_mutable()
+        gate.label = name
+        circuit.data[index] = item.replace(operation=gate)
 
 
 def _matched(

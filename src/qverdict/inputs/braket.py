@@ -13,13 +13,14 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.quantum_info import Operator, SparsePauliOp
 
 from qverdict.arrays import Bits, Ints
+from qverdict.circuit.source import set_name, source_lines
 from qverdict.devices.calibration import qubit_index
 from qverdict.devices.device import Device
 from qverdict.devices.load import device_named_in_file
 from qverdict.errors import InputError
-from qverdict.inputs.count_files import counts_from_probabilities
 from qverdict.inputs.model import Counts, Run
 from qverdict.inputs.outcomes import (
+    counts_from_probabilities,
     counts_of_qubits,
     from_rows,
     from_strings,
@@ -28,6 +29,9 @@ from qverdict.inputs.outcomes import (
 )
 from qverdict.inputs.parameters import remember, require_bound
 from qverdict.inputs.qasm import parse_qasm
+
+# A line that is one gate, without modifiers.
+_GATE = re.compile(r"\s*+(\w++)[^@;]*+;\s*+")
 
 
 def read_task(document: Mapping[str, Any], name: str) -> Run:
@@ -56,16 +60,26 @@ def read_task(document: Mapping[str, Any], name: str) -> Run:
 
 
 def braket_circuit(
-    source: str, inputs: Mapping[str, float], measured: Sequence[int] | None = None
+    source: str,
+    inputs: Mapping[str, float],
+    measured: Sequence[int] | None = None,
+    named: bool = False,
 ) -> QuantumCircuit:
-    """The circuit of a Braket program, which measures its qubits even where it does not say so."""
+    """The circuit of a Braket program, which measures its qubits even where it does not say so.
+
+    With `named`, gates are labelled with Braket's names for them.
+    """
     # The SDK declares as many qubits as it uses, but keeps their numbers.
     if (declared := re.search(r"\bqubit\[([0-9]+)\] q;", source)) is not None:
         width = max(
             [int(declared[1]), *(int(k) + 1 for k in re.findall(r"\bq\[([0-9]+)\]", source))]
         )
         source = source.replace(declared[0], f"qubit[{width}] q;")
-    circuit = require_bound(parse_qasm(source, inputs, braket=True))
+    circuit = require_bound(parse_qasm(source, inputs, file="" if named else None, braket=True))
+    statements = source.split("\n")
+    for index, line in enumerate(source_lines(circuit) or ()):
+        if line and (found := _GATE.fullmatch(statements[line[1] - 1])):
+            set_name(circuit, index, found[1])
     if measured is not None and not circuit.cregs and not re.search(r"\bmeasure\b", source):
         if not all(0 <= qubit < circuit.num_qubits for qubit in measured):
             raise InputError("measuredQubits names a qubit that the program does not have")
@@ -95,7 +109,9 @@ def to_circuit(source: Any, values: Mapping[str, float] | None, measured: bool) 
         plain.add_instruction(item)
     qubits = sorted(map(int, source.qubits))
     plain.i(sorted(set(qubits).difference(map(int, plain.qubits))))
-    return remember(braket_circuit(plain.to_ir(IRType.OPENQASM).source, {}, qubits), inputs)
+    return remember(
+        braket_circuit(plain.to_ir(IRType.OPENQASM).source, {}, qubits, named=True), inputs
+    )
 
 
 def pauli_terms(observable: Any, target: Any = None) -> Iterator[tuple[complex, dict[int, str]]]:

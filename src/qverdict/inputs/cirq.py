@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import product
@@ -15,6 +16,7 @@ from qiskit.circuit.classical import expr
 from qiskit.quantum_info import Operator
 
 from qverdict.circuit.lowering import MAX_OPERATIONS
+from qverdict.circuit.source import set_name
 from qverdict.errors import InputError
 from qverdict.files import brief
 from qverdict.inputs.parameters import remember
@@ -56,8 +58,11 @@ def to_circuit(source: Any, values: Any, measured: bool) -> QuantumCircuit:
     if any(qubit.dimension != 2 for qubit in qubits):
         raise InputError("it has qudits, and only qubits are supported")
     operations: list[Any] = []
+    labels: list[str] = []
     for operation in source.all_operations():
-        operations += _opened(operation, MAX_OPERATIONS - len(operations))
+        operations += (parts := _opened(operation, MAX_OPERATIONS - len(operations)))
+        whole = "" if parts == [operation] else _name(operation)
+        labels += [" in ".join(filter(None, (_name(part), whole))) for part in parts]
     circuit = QuantumCircuit(len(qubits))
     place = {qubit: index for index, qubit in enumerate(qubits)}
     last_use = {qubit: k for k, operation in enumerate(operations) for qubit in operation.qubits}
@@ -79,9 +84,18 @@ def to_circuit(source: Any, values: Any, measured: bool) -> QuantumCircuit:
                 circuit.append(_gate(bare), on)
         else:
             circuit.append(_gate(bare), on, copy=False)
+            set_name(circuit, -1, labels[position])
     circuit.metadata = {"registers": registers, "qubits": [str(qubit) for qubit in qubits]}
     bound = {str(name): float(resolver.value_of(name)) for name in resolver}
     return remember(circuit, bound) if bound else circuit
+
+
+def _name(operation: Any) -> str:
+    """A gate as Cirq prints it, without its numbers. A subcircuit has no name."""
+    if (gate := operation.gate) is None:
+        return ""
+    printed = re.fullmatch(r"([A-Za-z][\w^-]*|[XST]\*\*-?(?:1|0\.5))(\(.*\))?", str(gate))
+    return printed[1] if printed else type(gate).__name__
 
 
 def _opened(operation: Any, room: int) -> list[Any]:

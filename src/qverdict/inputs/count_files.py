@@ -8,13 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from qverdict.devices.calibration import number
 from qverdict.errors import InputError
 from qverdict.files import brief, decode, looks_like_json, parse_json, read_bytes
 from qverdict.inputs.model import Counts
 from qverdict.inputs.outcomes import (
+    counts_from_probabilities,
     from_numbers,
     is_converted,
     last_measurements,
@@ -118,17 +117,3 @@ def by_qubit(values: Mapping[Any, Any], circuit: QuantumCircuit) -> Counts:
 def is_decimal(keys: Iterable[Any]) -> bool:
     """Whether all keys are text that spells a whole number."""
     return all(isinstance(key, str) and re.fullmatch("0|[1-9][0-9]{0,3999}", key) for key in keys)
-
-
-def counts_from_probabilities(probabilities: Mapping[Any, Any], shots: Any) -> dict[Any, int]:
-    """The counts that a number of shots gave, from their relative frequencies."""
-    total = number(shots)
-    if not (total >= 1 and total.is_integer()):
-        raise InputError(f"the number of shots must be whole and positive, not {brief(shots)}")
-    exact = np.array([number(value) for value in probabilities.values()]) * total
-    if not (np.isfinite(exact) & (exact >= 0)).all():
-        raise InputError("a probability is negative or no number. Give the unmitigated result")
-    counts = exact.round()
-    if abs(counts - exact).sum() > 0.05 * total + 1 or abs(counts.sum() - total) > 0.05 * total + 1:
-        raise InputError(f"these probabilities are not the frequencies of {total:.0f} shots")
-    return dict(zip(probabilities, map(int, counts), strict=True))

@@ -14,18 +14,13 @@ from qverdict.arrays import Array, Bits, Ints
 from qverdict.devices.generic import family_of, generic_device
 from qverdict.errors import InputError
 from qverdict.files import is_path, reading
-from qverdict.inputs.count_files import (
-    by_qubit,
-    counts_from_probabilities,
-    is_decimal,
-    outcomes_in,
-    read_counts_file,
-)
+from qverdict.inputs.count_files import by_qubit, is_decimal, outcomes_in, read_counts_file
 from qverdict.inputs.model import Counts
 from qverdict.inputs.outcomes import (
     Clbits,
     Registers,
     as_numbers,
+    counts_from_probabilities,
     counts_of_qubits,
     from_numbers,
     from_packed,

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qverdict.arrays import Array, Bits, Ints
+from qverdict.devices.calibration import number
 from qverdict.errors import InputError
 from qverdict.files import brief
 from qverdict.inputs.model import Counts
@@ -316,3 +317,17 @@ def _check_groups(key: str, registers: Registers) -> None:
             f"the outcome {brief(key)} has groups of {groups} bits, but the circuit has "
             f"{registers}. The first register goes rightmost"
         )
+
+
+def counts_from_probabilities(probabilities: Mapping[Any, Any], shots: Any) -> dict[Any, int]:
+    """The counts that a number of shots gave, from their relative frequencies."""
+    total = number(shots)
+    if not (total >= 1 and total.is_integer()):
+        raise InputError(f"the number of shots must be whole and positive, not {brief(shots)}")
+    exact = np.array([number(value) for value in probabilities.values()]) * total
+    if not (np.isfinite(exact) & (exact >= 0)).all():
+        raise InputError("a probability is negative or no number. Give the unmitigated result")
+    counts = exact.round()
+    if abs(counts - exact).sum() > 0.05 * total + 1 or abs(counts.sum() - total) > 0.05 * total + 1:
+        raise InputError(f"these probabilities are not the frequencies of {total:.0f} shots")
+    return dict(zip(probabilities, map(int, counts), strict=True))

@@ -14,6 +14,7 @@ from qiskit.circuit import library as gates
 from qiskit.quantum_info import Operator
 
 from qverdict.circuit.lowering import MAX_NESTING, MAX_OPERATIONS
+from qverdict.circuit.source import set_name
 from qverdict.errors import InputError
 from qverdict.inputs.qasm.blocks import MOST_TESTED_BITS, any_outcome, as_condition
 
@@ -61,7 +62,11 @@ def to_circuit(source: Any, values: Any, measured: bool) -> QuantumCircuit:
         circuit.add_register(ClassicalRegister(len(places), "c"))
     outcomes: dict[Any, Clbit] = {}
     for operation in tape.operations:
+        start = len(circuit.data)
         _append(circuit, operation, wires, outcomes, 0)
+        for index in (added := range(start, len(circuit.data))):
+            part = f"{circuit.data[index].name} in " if added[1:] else ""
+            set_name(circuit, index, part + operation.name)
     if places:
         circuit.measure(places, circuit.cregs[0])
     shots = tape.shots.total_shots

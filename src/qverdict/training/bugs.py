@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitError, CircuitInstruction, Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
-from qverdict.training.cases import Bug
+from qverdict.training.cases import Bug, pick
 from qverdict.training.families.slips import written
 
 GATE_KINDS = ("missing_gate", "extra_gate", "wrong_gate", "wrong_angle", "wrong_target")
@@ -28,15 +28,9 @@ _FIXED = {
 }
 _ROTATIONS = {1: ("rx", "ry", "rz"), 2: ("rzz", "rxx", "cp", "crz", "cry")}
 _DRAWS = 12
-Item = TypeVar("Item")
 Mutants: TypeAlias = Iterator[tuple[str, QuantumCircuit]]
 # What stands in place of the instruction at each index.
 _Edit: TypeAlias = dict[int, list[CircuitInstruction]]
-
-
-def pick(rng: Generator, items: Sequence[Item]) -> Item:
-    """One of the items, at random."""
-    return items[int(rng.integers(len(items)))]
 
 
 def mutants(circuit: QuantumCircuit, kind: str, rng: Generator) -> Mutants:

@@ -11,9 +11,8 @@ import numpy as np
 from qverdict.devices.device import Device
 from qverdict.inference.anfis import Anfis, load_model
 from qverdict.training import simulated
-from qverdict.training.cases import LabelledCase
+from qverdict.training.cases import LabelledCase, diagnosis_of
 from qverdict.training.estimates import estimates_case
-from qverdict.training.evaluation.scoring import diagnosis_of
 from qverdict.training.fit import FitOptions, fit_anfis
 from qverdict.training.settings import Settings
 

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+import qverdict
 from qverdict.inputs.model import Run
 
 if TYPE_CHECKING:
+    from numpy.random import Generator
     from qiskit import QuantumCircuit
 
     from qverdict.devices.device import Device
+    from qverdict.results import Diagnosis
 
 # Distances by which a bug moves the ideal output: rounding error, a visible bug, and a gross one.
 UNCHANGED, VISIBLE, GROSS = 1e-9, 0.05, 0.2
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -76,3 +80,20 @@ class Maker(Protocol):
             seed: Selects the series.
             device: The device of every case, or `None` for a mixture.
         """
+
+
+def pick(rng: Generator, items: Sequence[Item]) -> Item:
+    """One of the items, at random."""
+    return items[int(rng.integers(len(items)))]
+
+
+def diagnosis_of(case: LabelledCase, **options: Any) -> Diagnosis:
+    """What a user with this run would be told. Options that are `None` are left out."""
+    options |= {"expected": case.expected, "device": case.device, "layout": case.layout}
+    given = {name: value for name, value in options.items() if value is not None}
+    if (each := case.estimates) is None:
+        return qverdict.diagnose(case.circuit, case.counts, **given)
+    given["mitigated"] = each.mitigated
+    return qverdict.diagnose_estimates(
+        case.circuit, list(each.observables), each.values, each.stds, **given
+    )

@@ -20,8 +20,8 @@ from qverdict.inputs.model import Estimates
 from qverdict.simulation.density import noisy_expectations
 from qverdict.simulation.noise import VIRTUAL, NoisyProgram, OpNoise
 from qverdict.simulation.statevector import final_state
-from qverdict.training.bugs import GATE_KINDS, find_bug, mistakes, mutants, pick
-from qverdict.training.cases import GROSS, LabelledCase
+from qverdict.training.bugs import GATE_KINDS, find_bug, mistakes, mutants
+from qverdict.training.cases import GROSS, LabelledCase, pick
 from qverdict.training.families import SPLITS, wide
 from qverdict.training.machines import HERONS, Machine, machine_for, random_device
 from qverdict.training.simulated import USUAL_SHOTS, program_of, source_of

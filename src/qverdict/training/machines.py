@@ -20,7 +20,7 @@ from qverdict.devices.load import load_device
 from qverdict.simulation.density import noisy_probabilities
 from qverdict.simulation.noise import NoisyProgram, schedule
 from qverdict.training.aer import aer_probabilities
-from qverdict.training.bugs import pick
+from qverdict.training.cases import pick
 from qverdict.training.sampling import NARROW, tabled, wide_shots
 from qverdict.training.straying import LARGE_PARTS, Straying
 

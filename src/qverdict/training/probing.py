@@ -16,9 +16,7 @@ from qiskit.transpiler.passes import BarrierBeforeFinalMeasurements
 
 from qverdict import Device, Verdict, load_device, plan_probes
 from qverdict.circuit.lowering import lower
-from qverdict.training.bugs import pick
-from qverdict.training.cases import UNCHANGED, Bug, LabelledCase
-from qverdict.training.evaluation.scoring import diagnosis_of
+from qverdict.training.cases import UNCHANGED, Bug, LabelledCase, diagnosis_of, pick
 from qverdict.training.machines import Machine, machine_for, random_device
 from qverdict.training.paper import DEVICE, SEVERITY, SHOTS
 from qverdict.training.paper_circuits import paper_circuits

@@ -17,8 +17,8 @@ from qverdict.circuit.lowering import lower
 from qverdict.devices.device import Device
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
-from qverdict.training.bugs import GATE_KINDS, SINGLE_KINDS, find_bug, mistakes, mutants, pick
-from qverdict.training.cases import GROSS, UNCHANGED, VISIBLE, Bug, LabelledCase, Maker
+from qverdict.training.bugs import GATE_KINDS, SINGLE_KINDS, find_bug, mistakes, mutants
+from qverdict.training.cases import GROSS, UNCHANGED, VISIBLE, Bug, LabelledCase, Maker, pick
 from qverdict.training.families import SPLITS, wide
 from qverdict.training.families.blocks import Template
 from qverdict.training.machines import HERONS, Machine, as_counts, machine_for, random_device

@@ -17,7 +17,7 @@ from qverdict.circuit.program import Op
 from qverdict.devices.channels import pauli_basis
 from qverdict.devices.device import Device, Qubit
 from qverdict.simulation.noise import VIRTUAL, NoisyProgram, OpNoise
-from qverdict.training.bugs import pick
+from qverdict.training.cases import pick
 
 # The range of each large fault's size. The first two are as fitted to published runs on a Heron.
 LARGE_PARTS = {

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from qverdict import Diagnosis, Verdict, diagnose, diagnose_estimates
+from qverdict import Verdict, diagnose
 from qverdict.circuit.lowering import lower
 from qverdict.reports.wording import printable
-from qverdict.training.cases import VISIBLE, Bug, LabelledCase
+from qverdict.training.cases import VISIBLE, Bug, LabelledCase, diagnosis_of
 from qverdict.training.evaluation.naming import names_cause
 from qverdict.training.published import own_distance
 from qverdict.training.sampling import NARROW
@@ -51,16 +51,6 @@ class Outcome:
         if (verdict is Verdict.SOFTWARE_BUG) == (self.bug is not None):
             return "right"
         return "false_bug" if self.bug is None else "missed_bug"
-
-
-def diagnosis_of(case: LabelledCase, **options: Any) -> Diagnosis:
-    """What a user with this run would be told. Options that are `None` are left out."""
-    options |= {"expected": case.expected, "device": case.device, "layout": case.layout}
-    given = {name: value for name, value in options.items() if value is not None}
-    if (each := case.estimates) is None:
-        return diagnose(case.circuit, case.counts, **given)
-    given["mitigated"] = each.mitigated
-    return diagnose_estimates(case.circuit, list(each.observables), each.values, each.stds, **given)
 
 
 def judge(case: LabelledCase, model: Any = None) -> Outcome:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from qiskit import QuantumCircuit
 
 from qverdict.devices.device import Device
-from qverdict.training.bugs import pick
+from qverdict.training.cases import pick
 
 _LOCAL_CLIFFORDS = ("h", "s", "sdg", "x", "y", "z", "sx")
 
