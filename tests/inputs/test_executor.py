@@ -92,6 +92,15 @@ def test_a_twirled_result_alone_is_counts(tmp_path):
     assert top(read_runs([(circuit, path)])[0]) == "110"
 
 
+def test_a_twirled_local_job_is_read_before_and_after_the_user_reads_it():
+    sampler = runtime.SamplerV2(AerSimulator(), options={"twirling": {"enable_measure": True}})
+    job = sampler.run([pub := (compiled(ansatz()), SWEEP)], shots=64)
+    before = read_runs(job)
+    assert job.result()[0].data.b.get_counts(1) == {"11": 64}
+    for runs in (before, read_runs(job), read_runs([pub], job)):
+        assert [top(run) for run in runs] == ["001", "110", "101"]
+
+
 @pytest.mark.parametrize("level", [0, 1, 2])
 def test_an_estimators_job_gives_its_states_and_values(level, tmp_path):
     options = {"resilience_level": level, "default_shots": 1024}

@@ -117,6 +117,8 @@ def _from_object(source: Any) -> Device:
         return from_target(source, source.description or "the given target")
     if isinstance(source, BackendV2):
         return from_backend(source)
+    if (backend := backend_of(source)) is not None:
+        return from_backend(backend)
     if isinstance(source, Mapping):
         return _from_document(source, "the given device")
     if type(source).__name__ == "BackendProperties":

@@ -51,7 +51,13 @@ def load_circuit(source: CircuitLike) -> QuantumCircuit:
 
         with reading("circuit"):
             return require_bound(foreign_circuit(source, given))
-    circuit = read_unbound(source)
+    circuit, first = read_unbound(source), given
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if isinstance(first, str) or hasattr(first, "num_qubits"):
+        raise InputError(
+            "this pub has observables, so it is an Estimator's. Use diagnose_estimates"
+        )
     if given is None and not circuit.num_parameters:
         return circuit
     values = parameter_values(circuit, given)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from qverdict.devices.calibration import number
 from qverdict.errors import InputError
 from qverdict.files import brief, decode, looks_like_json, parse_json, read_bytes
+from qverdict.inputs.ibm_results import is_ibm_result, only_outcomes
 from qverdict.inputs.model import Counts
 from qverdict.inputs.outcomes import (
     counts_from_probabilities,
@@ -69,8 +70,6 @@ def outcomes_in(document: Mapping[Any, Any], circuit: QuantumCircuit, ionq: bool
         from qverdict.inputs.braket import braket_counts
 
         return braket_counts(document, circuit)
-    from qverdict.inputs.ibm_results import is_ibm_result, only_outcomes
-
     if is_ibm_result(document):
         document = only_outcomes(document)
     shots = None

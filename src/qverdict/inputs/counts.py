@@ -15,6 +15,7 @@ from qverdict.devices.generic import family_of, generic_device
 from qverdict.errors import InputError
 from qverdict.files import is_path, reading
 from qverdict.inputs.count_files import by_qubit, is_decimal, outcomes_in, read_counts_file
+from qverdict.inputs.ibm_results import result_of
 from qverdict.inputs.model import Counts
 from qverdict.inputs.outcomes import (
     Clbits,
@@ -69,7 +70,7 @@ def load_counts(
             if source.clbits[-1] >= circuit.num_clbits:
                 raise InputError(f"they report bit {source.clbits[-1]}, which the circuit lacks")
             return source
-        return _read(source, circuit)
+        return _read(result_of(source), circuit)
 
 
 def _numbered(source: Any, circuit: QuantumCircuit, ionq: bool, device: Device | None) -> Any:

@@ -26,6 +26,31 @@ class Packed(NamedTuple):
     num_bits: int
 
 
+def is_job(source: object) -> bool:
+    """Whether a value is a job or task of some SDK."""
+    return callable(getattr(source, "result", None))
+
+
+def result_of(source: Any) -> Any:
+    """A job's result, and anything else as it is."""
+    if not is_job(source):
+        return source
+    program = source.inputs if type(source).__name__ == "LocalRuntimeJob" else None
+    noted = (getattr(program, "passthrough_data", None) or {}).get("post_processor", {})
+    if program is None or not noted.get("twirling") or noted.get("meas_type") != "classified":
+        return source.result()
+    # In local mode a twirled Sampler's `result()` works only once, so that is left to the user.
+    from qiskit.primitives import BitArray, DataBin, PrimitiveJob, PrimitiveResult, PubResult
+
+    pubs = []
+    for item, raw in zip(program.items, PrimitiveJob.result(source), strict=True):
+        shots = {
+            name: BitArray(*each) for name, each in executor_shots(raw, item.shape[1:]).items()
+        }
+        pubs.append(PubResult(DataBin(**shots, shape=item.shape[1:])))
+    return PrimitiveResult(pubs, {"options": noted["options"]})
+
+
 def content(value: Any) -> Any:
     """What a `{"__type__": ..., "__value__": ...}` entry wraps, with an array decoded."""
     if not isinstance(value, Mapping) or "__type__" not in value:

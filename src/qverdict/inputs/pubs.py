@@ -16,6 +16,7 @@ from qverdict.errors import InputError
 from qverdict.inputs.circuits import bound_intent, is_foreign, load_circuit, pub_parts, read_unbound
 from qverdict.inputs.estimates import read_estimates, read_observables, shot_errors
 from qverdict.inputs.foreign import foreign_circuit, own_estimates
+from qverdict.inputs.ibm_results import result_of
 from qverdict.inputs.model import Run
 from qverdict.inputs.parameters import parameter_values, values_of
 from qverdict.inputs.parts import gather, pub_names
@@ -26,11 +27,6 @@ if TYPE_CHECKING:
 
 MOST_SETS = 12
 _Set = TypeVar("_Set")
-
-
-def is_job(source: object) -> bool:
-    """Whether a value is a job or task of some SDK."""
-    return callable(getattr(source, "result", None))
 
 
 def is_pub_result(source: object) -> bool:
@@ -81,7 +77,7 @@ def job_runs(job: Any, base: Run) -> list[Run]:
         base = replace(base, device=load_device((not local and job.properties()) or job.backend()))
     base = replace(base, name=base.name or str(job.job_id()))
     program = inputs.get("quantum_program") if isinstance(inputs, Mapping) else inputs
-    result = job.result()
+    result = result_of(job)
     if program is not None and not isinstance(program, Mapping):
         from qverdict.inputs.ibm_executor import live_runs
 
@@ -111,8 +107,7 @@ def estimate_runs(
     Raises:
         InputError: An argument is unusable, or they do not fit together.
     """
-    result: Any = observables
-    result = result.result() if is_job(result) else result
+    result = result_of(observables)
     base = Run(circuit, None, expected)
     if values is not None or stds is not None:
         return [_with_estimates(base, observables, values, stds, mitigated)]

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.files import is_path, reading
+from qverdict.inputs.ibm_results import is_job, result_of
 from qverdict.inputs.model import Run
 from qverdict.inputs.parts import gather, pub_names
 from qverdict.inputs.sources import find_runs, is_run_source
@@ -84,13 +85,13 @@ def listed_runs(runs: Any, result: Any = None) -> list[Any]:
     from qiskit.primitives import PrimitiveResult
 
     from qverdict.inputs.circuits import is_circuit, is_pub
-    from qverdict.inputs.pubs import is_job, is_pub_result
+    from qverdict.inputs.pubs import is_pub_result
 
     alone = is_path(runs) or is_circuit(runs) or not isinstance(runs, Iterable)
     alone |= hasattr(runs, "entries")
     if result is not None:
         pubs = [runs] if alone or is_pub(runs) else list(runs)
-        result = result.result() if is_job(result) else result
+        result = result_of(result)
         if isinstance(result, PrimitiveResult):
             results = [PrimitiveResult([each], result.metadata) for each in result]
         elif hasattr(result, "get_counts") and hasattr(result, "results"):
@@ -117,7 +118,7 @@ def entry_runs(entry: Any, device: DeviceLike | None = None, expected: object = 
     """The runs of one `Run`, pair, job or path. `device` and `expected` win over its own."""
     from qverdict.inputs.circuits import is_foreign
     from qverdict.inputs.foreign import converting, library_of
-    from qverdict.inputs.pubs import foreign_estimates, is_job, is_pub_result, job_runs, pub_runs
+    from qverdict.inputs.pubs import foreign_estimates, is_pub_result, job_runs, pub_runs
 
     given: dict[str, Any] = {"device": device, "expected": expected}
     stated = {name: value for name, value in given.items() if value is not None}
@@ -125,7 +126,7 @@ def entry_runs(entry: Any, device: DeviceLike | None = None, expected: object = 
         return [replace(run, **stated) for run in load_runs(entry)]
     if library_of(entry) == "braket" and (is_job(entry) or hasattr(entry, "task_metadata")):
         with converting(entry) as braket:
-            found = braket.executed(entry.result() if is_job(entry) else entry)
+            found = braket.executed(result_of(entry))
         return [replace(run, **stated) for run in found]
     if is_job(entry):
         return job_runs(entry, Run(None, None, **stated))
@@ -137,8 +138,7 @@ def entry_runs(entry: Any, device: DeviceLike | None = None, expected: object = 
             "Pubs need their result"
         )
     run = replace(entry, **stated)
-    result: Any = run.counts
-    result = result.result() if is_job(result) else result
+    result = result_of(run.counts)
     if is_pub_result(result):
         return list(pub_runs(run.circuit, result, replace(run, counts=None)))
     if hasattr(result, "entries"):  # The result of a Braket program set holds its programs.
