@@ -2,12 +2,14 @@ import json
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from qverdict import InputError, advantage, load_device
 from qverdict.advantage.coherent.archetypes import archetype
 from qverdict.advantage.comparison import matching
 from qverdict.advantage.comparison.headline import headline
+from qverdict.advantage.learners import belief, records
 from qverdict.advantage.scaling import Copies
 from qverdict.advantage.text import duration, headline_table
 from qverdict.cli import main
@@ -85,10 +87,43 @@ def test_decoding_is_priced_and_a_learner_that_fits_is_named():
     given = advantage.compare(30, "A").matches["given"]
     assert 2**given.decoding.log2_bytes == pytest.approx(365e9, rel=0.01)
     assert 2**given.within_memory.decoding.log2_bytes < 64e9
-    assert given.within_memory.log2_copies > given.log2_copies
+    assert given.log2_copies < given.within_memory.log2_copies < given.log2_copies + 3
     assert advantage.compare(30, "A", memory_gb=400).matches["given"].within_memory is None
     alone = advantage.compare(30, "A", learners=["phase-retrieval"])
     assert "No estimate in 64 GB: none of these learners fits" in str(alone)
+
+
+@pytest.mark.parametrize("channel", ["relaxation", "dephasing"])
+def test_decoding_in_blocks_reaches_the_target_within_its_band(channel):
+    noise, rng = advantage.Preparation(channel, 0.02), np.random.default_rng(0)
+    found = (
+        matching.Opponents(1e-6, memory_gb=0.002).match(0.7, 16, 16, noise, "given").within_memory
+    )
+    assert (found.learner, found.decoding.fits(0.002)) == ("belief-in-blocks", True)
+    function, (visibility, spread) = (
+        advantage.random_function(16, rng),
+        belief.edge_visibility(16, noise),
+    )
+
+    def block(counts, lowest, fixed):
+        inside, beliefs = fixed + (np.arange(2**12) << lowest), np.zeros(2**16)
+        ones = np.bitwise_count(np.arange(2**11)) + np.uint8(fixed.bit_count())
+        counts = np.ascontiguousarray(counts[lowest : lowest + 12, inside])
+        couplings = belief._couplings(counts, np.arctanh(visibility), spread, ones)
+        beliefs[inside] = belief._propagate(couplings, belief._anchored(couplings))
+        return beliefs
+
+    def accuracy(log2):
+        counts = records.measure(function, records.edge_bases(16), int(2**log2), noise, rng).counts
+        right = []
+        for top, bottom in rng.integers(16, size=(12, 2)).tolist():
+            one, other = block(counts, 0, top << 12), block(counts, 4, bottom)
+            evidence = one * other[::-1] * np.sign(one @ other)
+            right += [((evidence < 0) == (function ^ function[::-1]))[evidence != 0].mean()]
+        return np.mean(right)
+
+    low, high = found.log2_band
+    assert accuracy(low) < 0.7 < accuracy(high)
 
 
 def test_without_a_signal_the_sensitivity_is_that_of_the_last_size_with_one():

@@ -173,7 +173,7 @@ def circuits(
 ) -> None:
     """Write an experiment and its answer key."""
     from qverdict import advantage
-    from qverdict.advantage.analysis.matching import GUESSING
+    from qverdict.advantage.analysis.matching import SLACK
     from qverdict.advantage.experiment.key import CIRCUITS_FILE, KEY_FILE
     from qverdict.advantage.text import duration
     from qverdict.storage import json_text, require_absent, write_atomically
@@ -195,10 +195,10 @@ def circuits(
         )
     key, (shots, seconds) = experiment.key, experiment.budget
     cost = f"{shots:,} shots of each circuit, about {duration(math.log2(seconds))} of QPU time"
-    if key.predicted_accuracy <= GUESSING and not force:
+    if key.predicted_accuracy < 0.5 + SLACK and not force:
         raise InputError(
             f"this experiment would score as guessing. {experiment.warning} At {qubits} qubits it "
-            f"would take {cost}. Add --force to write it anyway"
+            f"would take at least {cost}. Add --force to write it anyway"
         )
     counts = None if rehearse is None else advantage.rehearse(experiment, rehearse, seed=seed)
     experiment.save(out, qasm=qasm)

@@ -10,11 +10,14 @@ from qverdict.advantage.analysis.matching import GUESSING
 from qverdict.advantage.bounds import lower_bound
 from qverdict.advantage.learners import exact
 from qverdict.advantage.learners.catalog import LEARNERS
-from qverdict.advantage.learners.decoding import Decoding, decoding_cost
+from qverdict.advantage.learners.decoding import Decoding, block_cost, decoding_cost
 from qverdict.advantage.scaling import FitsPath, cheapest, known_learners
 from qverdict.advantage.task import Preparation
 
 MEMORY_GB = 64.0
+_BELIEF = "belief-propagation"
+# Blocks of at least this many qubits were simulated, and came within this many bits of the rule.
+_SMALLEST_BLOCK, _BLOCK_ERROR = 12, 0.3
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,39 @@ class Opponents:
             none = Match(
                 "unknown", bound, reason="none of these learners fits", advantage=table > 0
             )
-            found = replace(found, within_memory=best(small) if small else none)
+            options = [best(small) if small else none]
+            if _BELIEF in names and scoring == "given":
+                options += self._in_blocks(best([_BELIEF]), qubits, weight)
+            # An unknown cost in blocks is still far below that of the shadow learners.
+            unknown = options[-1].log2_copies is None
+            fitting = (
+                options[-1] if unknown else min(options, key=lambda m: m.log2_copies or math.inf)
+            )
+            found = replace(found, within_memory=fitting)
         if scoring == "chosen" and (joint := exact.joint(target, qubits, weight, noise)) < table:
             found = replace(found, log2_joint=joint)
         return found
+
+    def _in_blocks(self, whole: Match, qubits: int, weight: int) -> list[Match]:
+        """Belief propagation on subcubes that fit, which use `k` of the `n` measured directions.
+
+        Blocks that overlap carry the sign from a position to its partner.
+        """
+        block = int(math.log2(self.memory_gb * 1e9 / LEARNERS[_BELIEF].table_bytes))
+        if not _SMALLEST_BLOCK <= block < qubits:
+            return []
+        if whole.log2_copies is None or whole.log2_band is None:
+            return [whole]
+        more, (low, high) = math.log2(qubits / block), whole.log2_band
+        log2 = whole.log2_copies + more
+        return [
+            replace(
+                whole,
+                status="extrapolated",
+                learner="belief-in-blocks",
+                log2_copies=log2,
+                log2_band=(low + more - _BLOCK_ERROR, high + more + _BLOCK_ERROR),
+                log2_seconds=log2 + math.log2(self.cycle_time),
+                decoding=block_cost(qubits, block, weight, log2),
+            )
+        ]

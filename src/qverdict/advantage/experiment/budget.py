@@ -71,7 +71,7 @@ def shortfall(key: AnswerKey, is_useful: Callable[[int], bool]) -> str:
     family, accuracy = key.family, key.predicted_accuracy
     if accuracy > (mark := to_beat(family, key.weight)):
         return ""
-    aim = "an advantage" if family.uniform else "a signal"
+    aim = "an advantage" if family.uniform else "a clear signal"
     problem = f"The predicted accuracy is {accuracy:.3f}, and showing {aim} takes over {mark:.3f}."
     if family.uniform and key.weight == 1:
         return "At weight 1 the coherent circuit is itself a fixed measurement, with no advantage."

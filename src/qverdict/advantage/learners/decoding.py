@@ -49,3 +49,12 @@ def decoding_cost(learner: str, qubits: int, log2_copies: float = 0.0) -> Decodi
     else:  # Two rows of the estimate, to each of which a snapshot adds (5/3)**n entries.
         size, steps = qubits + 4, log2_copies + 1 + qubits * math.log2(5 / 3)
     return Decoding(size, float(np.logaddexp2(steps, log2_copies + each_qubit)) + _NANOSECOND)
+
+
+def block_cost(qubits: int, block: int, weight: int, log2_copies: float) -> Decoding:
+    """Belief propagation on half-overlapping subcubes, after one pass over the stored outcomes."""
+    one = decoding_cost("belief-propagation", block)
+    blocks = 1 + max(math.ceil((weight - block) / (block // 2)), 0)
+    reading = log2_copies + math.log2(qubits) + _NANOSECOND
+    seconds = np.logaddexp2(one.log2_cpu_seconds + math.log2(blocks), reading)
+    return Decoding(one.log2_bytes, float(seconds))
