@@ -1,4 +1,4 @@
-"""Print the tables of docs/advantage-coherent.md and docs/advantage-experiment.md.
+"""Print the figures of docs/advantage-coherent.md and docs/advantage-experiment.md.
 
 Usage: python scripts/coherent_tables.py [FOLDER], where the folder holds the paper's published
 numbers. Without it, the comparison with them is left out.
