@@ -118,8 +118,10 @@ def test_responses_to_faults_match_a_statevector(kind, seed):
 
 def test_a_chain_matches_a_statevector():
     circuit, rng = example("random", 3, width=7), np.random.default_rng(0)
+    circuit.ry(0.6, range(7))
+    circuit.rzz(0.5, range(7), [3, 4, 5, 6, 0, 1, 2])
     gates, line = [(op.matrix, op.qubits) for op in lower(circuit).ops], [3, 1, 0, 6, 2, 5, 4]
-    whole, cut = (Mps(bond, cut=True, line=line).after(gates) for bond in (8, 3))
+    whole, cut = (Mps(bond, cut=True, line=line).after(gates) for bond in (8, 2))
     strings = (rng.integers(4, size=(60, 7)) * (rng.random((60, 7)) < 0.4)).astype(np.uint8)
     paulis = ["".join("IXYZ"[code] for code in row) for row in strings]
     np.testing.assert_allclose(whole.values(strings), exact(circuit, paulis), atol=1e-6)
