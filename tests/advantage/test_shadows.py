@@ -71,11 +71,12 @@ def test_explicit_shadows_and_the_exact_surrogate_share_the_closed_form_covarian
 
 def test_simplified_surrogate_keeps_the_variances_alone():
     rng = np.random.default_rng(4)
-    samples = np.array([shadows.simplified_noise(QUBITS, rng) for _ in range(4000)])
-    assert np.array_equal(samples, samples.conj().transpose(0, 2, 1))
-    assert (
-        np.abs(covariance(samples) - np.diag(shadows.element_variance(QUBITS).ravel())).max() < 0.25
-    )
+    samples = np.array([shadows.simplified_real_noise(QUBITS, rng) for _ in range(4000)])
+    assert np.array_equal(samples, samples.transpose(0, 2, 1))
+    upper = np.triu_indices(2**QUBITS)
+    # Off the diagonal, the imaginary part has the other half of the variance.
+    wanted = shadows.element_variance(QUBITS) * (1 + np.eye(2**QUBITS)) / 2
+    assert np.abs(np.cov(samples[:, *upper].T) - np.diag(wanted[upper])).max() < 0.15
 
 
 @pytest.mark.parametrize("qubits", [6, 8])
@@ -85,11 +86,11 @@ def test_surrogates_are_as_far_from_the_state_as_explicit_shadows(qubits):
     error = shadows.measure_shadows(function, copies, noise).estimate() - noisy_state(
         function, noise
     )
-    for surrogate in (shadows.exact_noise, shadows.simplified_noise):
-        drawn = surrogate(qubits, rng) / np.sqrt(copies)
+    for surrogate in (shadows.exact_noise, shadows.simplified_real_noise):
+        drawn = surrogate(qubits, rng).real / np.sqrt(copies)
         for norm in ("fro", "nuc"):
             assert np.linalg.norm(drawn, norm) == pytest.approx(
-                np.linalg.norm(error, norm), rel=0.06
+                np.linalg.norm(error.real, norm), rel=0.06
             )
 
 

@@ -83,21 +83,11 @@ def exact_noise(qubits: int, rng: np.random.Generator) -> Complexes:
     return _from_paulis(np.sqrt(variance) * rng.standard_normal(variance.shape))
 
 
-def simplified_noise(qubits: int, rng: np.random.Generator) -> Complexes:
-    """`exact_noise` without its correlations."""
-    draws = _element_noise(qubits, rng)
-    return np.asarray((draws + draws.T + 1j * (draws - draws.T)) / 2)
-
-
 def simplified_real_noise(qubits: int, rng: np.random.Generator) -> Floats:
-    """The real part of `simplified_noise`, which is all that the decoders read."""
-    draws = _element_noise(qubits, rng)
-    return (draws + draws.T) / 2
-
-
-def _element_noise(qubits: int, rng: np.random.Generator) -> Floats:
+    """The real part of `exact_noise`, all that the decoders read, without its correlations."""
     spread = np.sqrt(element_variance(qubits))
-    return spread * rng.standard_normal(spread.shape, dtype=np.float32)
+    draws: Floats = spread * rng.standard_normal(spread.shape, dtype=np.float32)
+    return (draws + draws.T) / 2
 
 
 def _pauli_variance(qubits: int) -> Floats:
