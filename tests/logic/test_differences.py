@@ -93,6 +93,16 @@ def test_phases_that_a_conserved_number_hides_are_no_mismatch():
     assert result.findings[0].kind == "dormant_difference"
 
 
+def test_gates_that_meet_a_basis_state_are_no_mismatch():
+    def kicked(skip):
+        circuit = QuantumCircuit(WIDTH)
+        for bond in [(0, 1), (2, 3), (1, 2)][: 3 - skip]:
+            circuit.rzz(0.6, *bond)
+        return circuit.compose(qaoa(measure=False)).measure_all(inplace=False)
+
+    assert check(compiled(kicked(1)), kicked(0)).status == "cleared"
+
+
 def test_another_network_for_the_same_parity_is_no_mismatch():
     def parity(targets):
         circuit = qaoa(measure=False)

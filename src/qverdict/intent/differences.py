@@ -20,7 +20,7 @@ from qverdict.intent.edits import MOST_FITS, Change, Script, find_edit
 from qverdict.intent.fidelity import Target, state_distance
 from qverdict.intent.patches import patch_distance
 from qverdict.intent.result import TOLERANCE, LogicResult, OutOfReachError
-from qverdict.intent.rewriting import IDENTITY, SPARE, Gates, matrix_of, support
+from qverdict.intent.rewriting import IDENTITY, SPARE, matrix_of, support
 from qverdict.intent.wording import Mistake, describe, mistakes
 from qverdict.intent.written import paired, written_changes
 from qverdict.results import Finding
@@ -159,7 +159,7 @@ class Diff:
         if script is None or not script.changes:
             return script if script and script.rewired else None
         apart = patch_distance(script, {theirs for _, theirs in pairing.measured})
-        if not apart and self._same_output(script):
+        if self._symmetric(script, thorough=not apart) or (not apart and _same_state(script)):
             lead = "The circuit differs from the reference in a way that its output does not show."
             found = self.mistakes(script)
             dormant = self.dormant(found, lead) if len(found) <= MOST_MISTAKES else ()
@@ -184,25 +184,21 @@ class Diff:
         )
         return self.mismatch(summary, found, causes)
 
-    def _same_output(self, script: Script) -> bool:
-        """Whether a symmetry hides the edit, or the gates up to its end prepare the same state."""
+    def _symmetric(self, script: Script, *, thorough: bool) -> bool:
+        """Whether the edit only conjugates the state, or turns every qubit about Z as it starts."""
+        for wanted, found, *_ in script.changes:
+            sizes = {abs(round(sum(op.params), 4)) if op else None for op in (wanted, found)}
+            if len(sizes) > 1 and any(op and len(op.qubits) > 1 for op in (wanted, found)):
+                return False
         ours = self.pairing.ours
         mirrored = tuple(op._replace(matrix=matrix_of(op).conj()) for op in ours.ops)
         turns = [
             tuple(Op("p", (wire,), -1, IDENTITY * [1, phase]) for wire in support(ours.ops))
             for phase in (1, -1, 1j, -1j)
         ]
-        forms = [turn + ours.ops for turn in turns[1:]]
+        forms = [turn + ours.ops for turn in turns[1:] * thorough]
         forms += [] if self.pairing.kept else [turn + mirrored for turn in turns[:2]]
-        if any(cancels(replace(self.pairing, ours=replace(ours, ops=ops))) for ops in forms):
-            return True
-        before, after = (Gates(tuple(script.side(k)), {}, {}) for k in (0, 1))
-        wires = tuple(sorted(support(before.ops + after.ops)))
-        with suppress(OutOfReachError):
-            return (
-                state_distance(after, wires, Target(len(wires), None, before, wires)) <= TOLERANCE
-            )
-        return False
+        return any(cancels(replace(self.pairing, ours=replace(ours, ops=ops))) for ops in forms)
 
     def _located(self, change: Change) -> Change:
         """The change at just the instructions that hold its angle, where any do."""
@@ -252,6 +248,15 @@ class Diff:
         except (KeyError, CircuitError):  # The reference has bits or registers that ours lacks.
             return None
         return edited
+
+
+def _same_state(script: Script) -> bool:
+    """Whether the gates up to the edit's end prepare the same state with it as without."""
+    before, after = script.gates(0), script.gates(1)
+    wires = tuple(sorted(support(before.ops + after.ops)))
+    with suppress(OutOfReachError):
+        return state_distance(after, wires, Target(len(wires), None, before, wires)) <= TOLERANCE
+    return False
 
 
 def _is_rounding(change: Change) -> bool:

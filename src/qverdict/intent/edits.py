@@ -73,19 +73,18 @@ class Script:
     """An edit after which the reference cancels against the circuit.
 
     Attributes:
-        gates: Each gate before and after the edit, and the wires of the block that it is in.
+        sides: The gates before the edit and after it, each with the wires of its block.
         changes: Those that differ.
         rewired: If the gates are the same but other wires are read, ours that should be.
     """
 
-    gates: list[tuple[Op | None, Op | None, tuple[int, ...]]]
+    sides: Sequence[Sequence[tuple[Op, tuple[int, ...]]]]
     changes: list[Change]
     rewired: tuple[int, ...] = ()
 
-    def side(self, after: int, within: set[int] | None = None) -> list[Op]:
-        """The gates before the edit (0) or after it (1), of the blocks `within` some wires."""
-        gates = (each for each in self.gates if within is None or within.issuperset(each[2]))
-        return [op for first, second, _ in gates if (op := second if after else first)]
+    def gates(self, side: int) -> Gates:
+        """The reference before the edit (0) or after it (1)."""
+        return Gates(tuple(op for op, _ in self.sides[side]), {}, {})
 
 
 def find_edit(pairing: Pairing, starts: Mapping[int, int] | None, fits: int) -> Script | None:
@@ -117,7 +116,7 @@ def find_edit(pairing: Pairing, starts: Mapping[int, int] | None, fits: int) -> 
 def _holds(script: Script, pairing: Pairing) -> bool:
     """Whether the two cancel once edited. The walk takes short cuts, and proves nothing."""
     if not script.rewired:
-        return cancels(replace(pairing, theirs=Gates(tuple(script.side(1)), {}, {})))
+        return cancels(replace(pairing, theirs=script.gates(1)))
     start = {held: wire for wire, held in pairing.ours.blocks[1].items()}
     ends = zip(script.rewired, (*pairing.measured, *pairing.kept), strict=True)
     measured = [(start.get(held, held), theirs) for held, (_, theirs) in ends]
@@ -164,6 +163,12 @@ class _Walk:
         self._tails: defaultdict[int, list[Knob]] = defaultdict(list)
         for position, op in enumerate(ops):
             self._add(position, op)
+
+        self._before = [
+            (knob.op, item.wires if knob in item.inner else knob.op.qubits)
+            for item in self._items
+            for knob in item.lead + item.inner
+        ] + [(knob.op, knob.op.qubits) for tail in self._tails.values() for knob in tail]
 
         blocks = pairing.ours.blocks[0]
         self._form = interaction_form(blocks, merge=False)
@@ -246,11 +251,14 @@ class _Walk:
         swapped = not (found := factor(both, SLACK))
         if not (found := found or factor(both @ SWAP, SLACK)):
             return False
+        inner = False
         for knob, earlier in segment.steps:
+            inner |= any(knob is item.inner[0] for item in items)
             if not earlier and (knob.offset or not knob.added):
-                inner = any(knob in item.inner for item in items) or len(knob.op.qubits) > 1
-                knob.instructions = self._standing_for(knob.op.qubits, ours, inner=inner)
-                self._settled.append((knob, wires if inner else knob.op.qubits))
+                within = inner or len(knob.op.qubits) > 1
+                knob.instructions = self._standing_for(knob.op.qubits, ours, inner=within)
+                self._settled.append((knob, wires if within else knob.op.qubits))
+            inner &= not any(knob is item.inner[-1] for item in items)
         ends = wires[::-1] if swapped else wires
         self._at.update(zip(ends, self._on(wires), strict=True))
         self._frames.update(zip(ends, found[0], strict=True))
@@ -320,7 +328,8 @@ class _Walk:
 
     def _fit(self, segment: Segment, misfit: Misfit) -> Segment | None:
         """The segment with the simplest change that fits, perhaps with gates added to it."""
-        if self._try(segment, segment.first_fitting(misfit, segment.plainly())):
+        plain = segment.plainly(entangling=True) + segment.plainly()
+        if self._try(segment, segment.first_fitting(misfit, plain)):
             return segment
         wide = segment.widened()
         repeats = wide.by_rules(self._rules) + wide.replacements()
@@ -416,13 +425,13 @@ class _Walk:
                 if not earlier and (knob.offset or not knob.added):
                     knob.instructions = self._last.get(held, ())
                     self._settled.append((knob, (wire,)))
-        gates = [(*_versions(knob), wires) for knob, wires in self._settled]
-        changes = [
-            Change(before, after, tuple(knob.instructions))
-            for (knob, _), (before, after, _) in zip(self._settled, gates, strict=True)
-            if before is not after and knob not in self._unseen
-        ]
-        return None if rewired and changes else Script(gates, changes, rewired)
+        after, changes = [], []
+        for knob, wires in self._settled:
+            wanted, found = _versions(knob)
+            after += [(found, wires)] if found else []
+            if wanted is not found and knob not in self._unseen:
+                changes.append(Change(wanted, found, tuple(knob.instructions)))
+        return None if rewired and changes else Script((self._before, after), changes, rewired)
 
 
 def _versions(knob: Knob) -> tuple[Op | None, Op | None]:

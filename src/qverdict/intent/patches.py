@@ -7,10 +7,12 @@ so an edit is taken to show if it does so in patches of two sizes around it.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, groupby
 
 import numpy as np
 
+from qverdict.arrays import Complexes
 from qverdict.circuit.program import Op
 from qverdict.intent.edits import Change, Script
 from qverdict.intent.fidelity import distance_at
@@ -19,6 +21,7 @@ from qverdict.intent.outputs import Table, distance
 from qverdict.intent.result import TOLERANCE
 from qverdict.intent.rewriting import Block, matrix_of, measuring
 from qverdict.simulation.statevector import final_state, marginal
+from qverdict.tensors import embed
 
 _SIZES = (9, 12)
 
@@ -32,7 +35,7 @@ def patch_distance(script: Script, measured: Collection[int]) -> float | None:
         if len(seeds[0]) > _SIZES[0]:
             return None
     partners: dict[int, dict[int, None]] = {}
-    for _, _, wires in script.gates:
+    for _, wires in chain(*script.sides):
         for wire in wires:
             partners.setdefault(wire, {}).update(dict.fromkeys(wires))
     for seed in dict.fromkeys(seeds):
@@ -51,18 +54,40 @@ def _may_be_resynthesis(changes: Iterable[Change]) -> bool:
     lone = [
         each for each in changes if len(each.gate.qubits) > 1 and not (each.wanted and each.found)
     ]
-    return any(each.found for each in lone) and any(_entangles_fully(each.gate) for each in lone)
+    return any(each.found for each in lone) and any(
+        _parts([each.gate], each.gate.qubits)[0] for each in lone
+    )
 
 
-def _entangles_fully(op: Op) -> bool:
-    angles = split(op.qubits, matrix_of(op), Block(op.qubits, matrix_of(op), []))[0].angles
-    return max(angles, default=0) > np.pi / 4 - 1e-4
+def _parts(ops: Sequence[Op], wires: tuple[int, ...]) -> tuple[bool, list[Complexes]]:
+    """Whether gates on a pair entangle as fully as a CX, and their one-qubit part."""
+    matrix: Complexes = np.eye(4, dtype=complex)
+    for op in ops:
+        matrix = embed(matrix_of(op), tuple(map(wires.index, op.qubits)), 2) @ matrix
+    interaction, local = split(wires, matrix, Block(wires, matrix, []))
+    return max(interaction.angles, default=0) > np.pi / 4 - 1e-4, local
+
+
+def _cut(script: Script, patch: Collection[int], side: int) -> Iterator[Op]:
+    """One side's gates on a patch. A block that leaves it keeps its one-qubit part.
+
+    The edit may have moved that part into the gates around the block. A CX has no such part, since
+    it can be split in several ways.
+    """
+    for wires, gates in groupby(script.sides[side], lambda each: each[1]):
+        if not (inside := [wire for wire in wires if wire in patch]):
+            continue
+        ops = [op for op, _ in gates]
+        if len(inside) == len(wires):
+            yield from ops
+        elif not (found := _parts(ops, wires))[0]:
+            yield Op("unitary", (inside[0],), -1, found[1][wires.index(inside[0])])
 
 
 def _apart(script: Script, patch: list[int], measured: Collection[int]) -> float:
     patch = sorted(patch)
     first, second = (
-        final_state(measuring(script.side(k, set(patch)), patch)).astype(complex) for k in (0, 1)
+        final_state(measuring(list(_cut(script, patch, k)), patch)).astype(complex) for k in (0, 1)
     )
     first, second = (state / np.linalg.norm(state) for state in (first, second))
     if not measured:

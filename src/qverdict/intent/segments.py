@@ -229,7 +229,7 @@ class Segment:
             for mask in masks
             if scale in (0, 1, -1) or not (mask * (1 - turning)).any()
         ]
-        if len(self.wires) == 1:  # The circuit may stop some layers early.
+        if len(self.wires) == 1 and not entangling:  # The circuit may stop some layers early.
             found[:0] = [-now * (np.arange(len(now)) >= k) for k in reversed(range(len(now)))]
         return found
 
