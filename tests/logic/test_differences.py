@@ -119,7 +119,21 @@ def test_another_network_for_the_same_parity_is_no_mismatch():
 def test_reversed_measurements_of_a_deep_circuit():
     circuit = QuantumCircuit(WIDTH, WIDTH).compose(qaoa(edges=EDGES[3:], measure=False))
     circuit.measure(range(WIDTH), range(WIDTH)[::-1])
-    assert check(compiled(circuit), qaoa(edges=EDGES[3:])).findings[1].kind == "bit_order"
+    result = check(compiled(circuit), qaoa(edges=EDGES[3:]))
+    assert (result.findings[1].kind, result.repaired is None) == ("bit_order", False)
+
+
+def test_a_few_measured_qubits_of_a_reordered_circuit():
+    def some(**change):
+        circuit = QuantumCircuit(WIDTH, 2).compose(qaoa(measure=False, **change))
+        circuit.measure([0, 15], [0, 1])
+        return circuit
+
+    circuit = compiled(some(shuffle=True))
+    assert check(circuit, some()).status == "cleared"
+    saved = qasm2.loads(qasm2.dumps(circuit), custom_instructions=qasm2.LEGACY_CUSTOM_INSTRUCTIONS)
+    assert check(saved, some()).status != "mismatch"
+    assert check(compiled(some(gamma=2)), some()).status == "mismatch"
 
 
 def test_a_compiled_circuit_gets_logical_qubits_and_the_line_of_its_reference():
@@ -287,5 +301,5 @@ def test_equivalent_is_never_a_mismatch_and_different_is_never_cleared(seed):
             ours, theirs = defer(lower(circuit)), defer(lower(unfenced(body)))
             ends = list(zip(ours.reading(range(4)), theirs.reading(range(4)), strict=True))
             assert not (differs and cancels(Pairing(ours, theirs, ends)))
-            if differs and (script := find_edit(Pairing(ours, theirs, ends), None, 40)):
+            if differs and (script := find_edit(Pairing(ours, theirs, ends), 40)):
                 assert script.changes or script.rewired

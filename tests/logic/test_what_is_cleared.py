@@ -49,7 +49,7 @@ def test_measuring_other_qubits_than_the_layout_gives(form):
     placed = compiled(ghz(), initial_layout=[4, 5, 6])
     result = check(reading(placed, [0, 1, 2]), form(ghz()))
     assert (result.status, kinds(result)) == ("mismatch", ["logic_mismatch", "measurement_use"])
-    assert check(result.findings[1].edited, form(ghz())).status == "cleared"
+    assert check(result.repaired, reading(ghz(), range(3))).status == "cleared"
     assert check(placed.measure_all(inplace=False), form(ghz())).status == "cleared"
 
 

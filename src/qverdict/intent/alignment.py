@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,12 +47,14 @@ class Pairing:
         theirs: The reference.
         measured: Our and their wire for each outcome that must agree.
         kept: The same for each qubit whose state must.
+        starts: The wire of ours on which each of theirs is thought to start.
     """
 
     ours: Gates
     theirs: Gates
     measured: Sequence[tuple[int, int]] = ()
     kept: Sequence[tuple[int, int]] = ()
+    starts: Mapping[int, int] | None = None
 
     def ends(self, side: int) -> tuple[list[int], list[int]]:
         """The `measured` and `kept` wires of ours (0) or theirs (1), once it is unrouted."""
@@ -63,13 +65,16 @@ class Pairing:
     def wires(self) -> dict[int, int] | None:
         """Our unrouted wire for each of theirs, or `None` if the ends pair off in no such way.
 
-        Wires that are not at the ends are matched by the order in which they meet others. That is
-        a guess, and nothing rests on it unless the circuits then cancel.
+        Other wires are matched by `starts`, or by the order in which they meet these. That is a
+        guess, and nothing rests on it unless the circuits then cancel.
         """
         first, second = ([*each[0], *each[1]] for each in (self.ends(0), self.ends(1)))
         matched, taken = dict(zip(second, first, strict=True)), set(first)
         if not len(matched) == len(taken) == len(set(zip(first, second, strict=True))):
             return None
+        if self.starts and all(self.starts.get(wire, to) == to for wire, to in matched.items()):
+            matched |= {wire: to for wire, to in self.starts.items() if to not in taken}
+            taken = set(matched.values())
         ours, theirs = (_partners(gates.blocks[0]) for gates in (self.ours, self.theirs))
         pending = deque(matched)
         while pending:
@@ -96,7 +101,10 @@ def cancels(pairing: Pairing) -> bool:
     straight = all(a == b for a, b in (*pairing.measured, *pairing.kept))
     if straight and len(ours) == len(theirs) and all(map(same_gate, ours, theirs)):
         return True
-    return (alignment := align(pairing)) is not None and alignment.distance <= TOLERANCE
+    if (alignment := align(pairing)) and alignment.distance <= TOLERANCE:
+        return True
+    guess = replace(pairing, starts=None)
+    return bool(pairing.starts) and guess.wires() != pairing.wires() and cancels(guess)
 
 
 def same_gate(first: Op, second: Op) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import product
 from typing import Literal
 
@@ -78,6 +79,17 @@ def _has_unmerged_gates(ops: Sequence[Op]) -> bool:
         else:
             single.add(op.qubits[0])
     return False
+
+
+def starting_qubits(circuit: QuantumCircuit, reference: QuantumCircuit) -> dict[int, int] | None:
+    """The circuit's qubit on which each of the reference's starts, by the layout or else alike."""
+    width = reference.num_qubits
+    if reference.layout is not None or circuit.layout is None:
+        return {k: k for k in range(width)} if width == circuit.num_qubits else None
+    with suppress(AttributeError, LookupError):  # One read from `$n` qubits has no record.
+        places = circuit.layout.initial_index_layout(filter_ancillas=True)
+        return dict(enumerate(places)) if len(places) == width else None
+    return None
 
 
 def unfenced_qubits(program: Program) -> set[int]:

@@ -51,26 +51,18 @@ class Diff:
     made: Origin
     clears: Callable[[QuantumCircuit], bool]
 
-    @property
-    def starts(self) -> dict[int, int] | None:
-        """The qubit on which each of the reference's starts, where that is known."""
-        if self.reference.layout is not None or self.circuit.layout is None:
-            alike = self.reference.num_qubits == self.circuit.num_qubits
-            return {k: k for k in range(self.reference.num_qubits)} if alike else None
-        with suppress(AttributeError, LookupError):  # One read from `$n` qubits has no record.
-            places = self.circuit.layout.initial_index_layout(filter_ancillas=True)
-            return dict(enumerate(places)) if len(places) == self.reference.num_qubits else None
-        return None
-
     def mistakes(self, script: Script | None = None, fits: int = _NAMING_FITS) -> list[Mistake]:
         """The shorter account of the difference: as written, or through the compiler's work."""
-        changes = written_changes(self.circuit, self.program, self.reference, self.intended)
-        # Against a logical reference, all of a compiled circuit is written differently.
         compiled = self.made != "written" and self.reference.layout is None
-        foreign = compiled and len(changes) > max(2, len(self.circuit.data) // 4)
-        options = [] if foreign else [mistakes(changes)]
-        if changes and (compiled or len(options[0]) > 1):
-            script = script or find_edit(self.pairing, self.starts, fits)
+        # Against a logical reference, all of a compiled circuit is written differently.
+        size = len(self.circuit.data)
+        most = max(2, size // 4) if compiled else math.inf
+        options = []
+        if abs(size - len(self.reference.data)) <= most:
+            changes = written_changes(self.circuit, self.program, self.reference, self.intended)
+            options = [mistakes(changes)] if len(changes) <= most else []
+        if not options or len(options[0]) > (not compiled):
+            script = script or find_edit(self.pairing, fits)
             if script and (script.changes or script.rewired):
                 visible = [each for each in script.changes if not _is_rounding(each)]
                 options.append(mistakes(paired(map(self._located, visible or script.changes))))
@@ -155,9 +147,13 @@ class Diff:
         It is the edit itself if only the measurements differ, and `None` if it tells nothing.
         """
         pairing = self.pairing
-        script = find_edit(pairing, self.starts, MOST_FITS)
+        script = find_edit(pairing, MOST_FITS)
         if script is None or not script.changes:
             return script if script and script.rewired else None
+        added = {each.gate.qubits for each in script.changes if not each.wanted}
+        ends = {theirs for _, theirs in (*pairing.measured, *pairing.kept)}
+        if sum(len(on) > 1 for on in added) > 1 and not support(pairing.theirs.ops) <= ends:
+            return None  # Unmeasured wires may have been paired off wrongly.
         apart = patch_distance(script, {theirs for _, theirs in pairing.measured})
         if self._symmetric(script, thorough=not apart) or (not apart and _same_state(script)):
             lead = "The circuit differs from the reference in a way that its output does not show."

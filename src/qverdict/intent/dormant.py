@@ -68,7 +68,7 @@ def _has_checks(program: Program) -> bool:
 
 def _disturbed(diff: Diff, pairs: Mapping[int, int], seed: int) -> Iterator[tuple[Gates, Gates]]:
     """Both circuits on other inputs, and then with each pattern of false syndromes."""
-    known = diff.starts if diff.made == "written" or diff.circuit.layout else None
+    known = diff.pairing.starts if diff.made == "written" or diff.circuit.layout else None
     starts = known or diff.pairing.wires() or {}
     wires = [each[::-1] for each in starts.items() if min(each) >= 0 and max(each) < SPARE]
     rng = np.random.default_rng(seed)

@@ -87,12 +87,12 @@ class Script:
         return Gates(tuple(op for op, _ in self.sides[side]), {}, {})
 
 
-def find_edit(pairing: Pairing, starts: Mapping[int, int] | None, fits: int) -> Script | None:
-    """The edit, if so many fits find one. `starts` has our first wire for each of theirs."""
+def find_edit(pairing: Pairing, fits: int) -> Script | None:
+    """The edit, if one is found within so many fits of angles."""
     ops = list(opened(pairing.theirs.ops))
     if any(len(op.qubits) > 2 for op in (*ops, *opened(pairing.ours.ops))):
         return None
-    guessed = pairing.wires()
+    guessed, starts = pairing.wires(), pairing.starts
     options = [guessed] if guessed else []
     if starts is not None and not (guessed and guessed.items() <= starts.items()):
         options.insert(0, dict(starts))

@@ -73,6 +73,21 @@ def misread_state(
     return _misread(circuit, program, f"its qubits are measured {how}", wiring, certain=certain)
 
 
+def remeasured(
+    circuit: QuantumCircuit, program: Program, wiring: Mapping[int, int]
+) -> QuantumCircuit | None:
+    """The circuit with these bits read from other qubits at its end, if plain measurements do."""
+    places = {op.clbit: op.source for op in program.ops if op.clbit in wiring}.values()
+    if not wiring or any(circuit.data[at].name != "measure" for at in places):
+        return None
+    edited, moved = circuit.copy_empty_like(), set(places)
+    for at, item in enumerate(circuit.data):
+        if at not in moved:
+            edited.append(item, copy=False)
+    edited.measure(list(wiring.values()), list(wiring))
+    return edited
+
+
 def _misread(
     circuit: QuantumCircuit,
     program: Program,
@@ -93,14 +108,7 @@ def _misread(
     if circuit.layout is not None:
         message += "Add the measurements before compiling, so that they follow the layout. "
     message += "If this is meant, pass a reference circuit with its measurements."
-    edited = None
-    if wrong and all(circuit.data[place[bit]].name == "measure" for bit in wrong):
-        edited, moved = circuit.copy_empty_like(), {place[bit] for bit in wrong}
-        for at, item in enumerate(circuit.data):
-            if at not in moved:
-                edited.append(item, copy=False)
-        for bit, qubit in wrong.items():
-            edited.measure(qubit, bit)
+    edited = remeasured(circuit, program, wrong)
     qubits = tuple(sorted({read[bit] for bit in wrong}.union(wrong.values())))
     instructions = tuple(sorted({place[bit] for bit in wrong}))
     use = Finding("measurement_use", message, qubits, None, instructions, edited)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -21,10 +22,11 @@ from qverdict.intent.causes import (
     parameter_findings,
     readout_qubits,
 )
-from qverdict.intent.compiled import excuse_approximation, origin
+from qverdict.intent.compiled import excuse_approximation, origin, starting_qubits
 from qverdict.intent.differences import Diff
 from qverdict.intent.dormant import with_dormant
 from qverdict.intent.edits import Script
+from qverdict.intent.measurements import remeasured
 from qverdict.intent.outputs import (
     QUICK_WIDTH,
     Output,
@@ -75,7 +77,8 @@ def check_reference(
 
     ends = list(zip(ours.reading(our_bits), theirs.reading(their_bits), strict=True))
     made = origin(circuit, ours, device)
-    diff = Diff(circuit, program, reference, intended, Pairing(ours, theirs, ends), made, clears)
+    pairing = Pairing(ours, theirs, ends, starts=starting_qubits(circuit, reference))
+    diff = Diff(circuit, program, reference, intended, pairing, made, clears)
     read, meant = readout_qubits(program), readout_qubits(intended)
     meant = {our_bit: meant[their_bit] for our_bit, their_bit in pairs.items()}
     if not (found and wanted):
@@ -134,8 +137,9 @@ def _if_equal(
 def _rewired(diff: Diff, clbits: Sequence[int], script: Script) -> LogicResult:
     """The mismatch of a circuit that has the reference's gates, and reads other qubits."""
     held, meant = diff.pairing.ends(0)[0], script.rewired
-    wrong = [clbit for clbit, *both in zip(clbits, held, meant, strict=True) if len(set(both)) > 1]
-    kind, how = "measurement_use", f"measures other qubits into bits {listed(wrong)}"
+    ends = zip(clbits, held, meant, strict=True)
+    wrong = {clbit: wire for clbit, read, wire in ends if read != wire}
+    kind, how = "measurement_use", f"measures other qubits into bits {listed(list(wrong))}"
     if held == list(meant[::-1]):
         kind, how = "bit_order", "measures them into its bits in reverse order"
     elif sorted(held) == sorted(meant):
@@ -143,8 +147,14 @@ def _rewired(diff: Diff, clbits: Sequence[int], script: Script) -> LogicResult:
     ops = [op for op in diff.program.ops if op.clbit in wrong]
     qubits = tuple(diff.program.qubits[qubit] for op in ops for qubit in op.qubits)
     summary = f"The circuit has the reference's gates on its qubits, but {how}."
-    cause = Finding(kind, summary, qubits, instructions=tuple(op.source for op in ops))
-    return mismatch(summary, "", qubits, cause.instruction, [cause])
+    qubit_on = {wire: qubit for qubit, wire in diff.pairing.ours.blocks[1].items()}
+    wiring = {clbit: qubit_on.get(wire, wire) for clbit, wire in wrong.items()}
+    real = max(wiring.values()) < diff.circuit.num_qubits
+    edited = remeasured(diff.circuit, diff.program, wiring) if real else None
+    cause = Finding(kind, summary, qubits, None, tuple(op.source for op in ops), edited)
+    repaired = edited if edited is not None and diff.clears(edited) else None
+    first = replace(cause, kind="logic_mismatch", edited=repaired)
+    return LogicResult("mismatch", summary, (first, cause), repaired)
 
 
 def paired_bits(

@@ -27,6 +27,7 @@ from qverdict.intent.compiled import (
     ending_in_blocks,
     excuse_approximation,
     origin,
+    starting_qubits,
     unfenced_qubits,
     without_end_phases,
 )
@@ -81,24 +82,37 @@ def check_state(
         assert target.gates and target.reference
         ends = list(zip(qubits, target.qubits, strict=True))
         seen, kept = ([each for each in ends if (each[0] in measured) == k] for k in (True, False))
-        pairing = Pairing(ours, target.gates, seen, kept)
+        pairing = Pairing(
+            ours, target.gates, seen, kept, starting_qubits(circuit, target.reference[0])
+        )
         return Diff(circuit, program, *target.reference, pairing, made, clears)
 
     def clears(other: QuantumCircuit) -> bool:
         own = lower(other, program.outputs)
         return check_state(other, own, target, device, seed).status == "cleared"
 
+    def as_measured(result: LogicResult, qubits: Sequence[int]) -> LogicResult:
+        if result.status == "mismatch" or not (
+            misread := misread_state(circuit, program, ours, qubits, seed)
+        ):
+            return result
+        edited = misread.findings[0].edited if misread.status == "mismatch" else None
+        return (
+            replace(misread, repaired=edited) if edited is not None and clears(edited) else misread
+        )
+
     for qubits in choices:
         try:
             distances.append(state_distance(ours, qubits, target))
         except OutOfReachError:
-            if not (target.gates and (judged := _unsimulated(beside(qubits, loose)))):
+            if target.gates is None or (lost and len(read) != target.width):
                 raise
-            if judged.status == "mismatch":
-                return judged
-            return misread_state(circuit, program, ours, qubits, seed) or judged
+            held = next((each for each in choices if cancels(beside(each, loose).pairing)), qubits)
+            if not (judged := _unsimulated(beside(held, loose))):
+                raise
+            return as_measured(judged, held)
         if distances[-1] <= TOLERANCE:
-            return misread_state(circuit, program, ours, qubits, seed) or _CLEARED
+            return as_measured(_CLEARED, qubits)
     if made == "translated" and not target.gates:
         loose = set()
     # Qiskit removes one layer each time that it compiles. Other compilers go on.
@@ -106,7 +120,7 @@ def check_state(
     for qubits in choices if loose else ():
         if excused := _excuse_phases(ours, qubits, target, loose, layers, seed):
             excused = excused if made == "optimised" else _UNSEEN_PHASES
-            return misread_state(circuit, program, ours, qubits, seed) or excused
+            return as_measured(excused, qubits)
 
     other = _other_placement(ours, program, choices, target, loose, seed, search=lost)
     if other and lost:
@@ -157,7 +171,9 @@ def check_state(
 def _unsimulated(diff: Diff) -> LogicResult | None:
     """The result for circuits that are too large to simulate, by how they differ."""
     pairing = diff.pairing
-    if pairing.measured and cancels(pairing):
+    if cancels(pairing):
+        if not pairing.measured:
+            return _CLEARED
         exact = Pairing(pairing.ours, pairing.theirs, kept=[*pairing.measured, *pairing.kept])
         forms = without_end_phases(pairing.theirs, [theirs for _, theirs in pairing.measured], [1])
         shed = any(cancels(replace(exact, theirs=form)) for form in forms)

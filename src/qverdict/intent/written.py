@@ -6,6 +6,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from difflib import SequenceMatcher
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from qverdict.circuit.program import Op, Program
@@ -44,7 +45,11 @@ def written_changes(
             changes.append(Change(None, found, (ours[place].source,), removed=removed))
             continue
         wires = set(wanted.qubits)
-        later = (op.source for ops in (ours[place:], ends) for op in ops if wires & {*op.qubits})
+        later = (
+            op.source
+            for op in chain((ours[k] for k in range(place, len(ours))), ends)
+            if wires & {*op.qubits}
+        )
         following = next(later, None)
         before = ours[place - 1].source + 1 if place else 0
         restored = (before if following is None else min(before, following), wanted.source)
