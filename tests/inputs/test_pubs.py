@@ -11,7 +11,7 @@ from qiskit.primitives import (
     StatevectorEstimator,
     StatevectorSampler,
 )
-from qiskit.primitives.containers import SamplerPub
+from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.quantum_info import SparseObservable, SparsePauliOp, Statevector
 from qiskit_aer.primitives import SamplerV2

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit, qpy
 from qiskit.circuit import Parameter
-from qiskit.circuit.library import QFTGate
+from qiskit.circuit.library import HGate, QFTGate
 
 import qverdict
 from qverdict.circuit.source import instruction_name, source_lines
@@ -158,5 +158,5 @@ def test_composite_gates_keep_their_names():
     circuit = QuantumCircuit(1)
     circuit.append(QuantumCircuit(1, name="oracle").to_gate(), [0])
     circuit.append(QuantumCircuit(1).to_gate(label="mixer"), [0])
-    circuit.h(0, label="first")
+    circuit.append(HGate(label="first"), [0])
     assert [instruction_name(circuit, i) for i in range(3)] == ["oracle", "mixer", "h"]

@@ -96,7 +96,7 @@ def test_mitiq_calls_can_be_guarded_as_they_are():
 
 
 @pytest.mark.parametrize("label", ["XXXX", "IYZX"])
-def test_an_observables_change_of_basis_is_no_bug(label):
+def test_mitiqs_change_of_basis_is_no_bug(label):
     mitiq = pytest.importorskip("mitiq")
 
     def measure(circuit) -> mitiq.MeasurementResult:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from qiskit.exceptions import QiskitError
 from qiskit.primitives import DataBin, PrimitiveResult, PubResult
-from qiskit.primitives.containers import ObservablesArray
+from qiskit.primitives.containers.observables_array import ObservablesArray
 
 from qverdict.errors import InputError
 from qverdict.inputs.circuits import bound_intent, is_foreign, load_circuit, pub_parts, read_unbound
