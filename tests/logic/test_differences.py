@@ -103,6 +103,19 @@ def test_gates_that_meet_a_basis_state_are_no_mismatch():
     assert check(compiled(kicked(1)), kicked(0)).status == "cleared"
 
 
+def test_a_gate_that_distant_qubits_make_idle_is_no_mismatch():
+    def carried(last):
+        circuit = QuantumCircuit(WIDTH)
+        circuit.x(0)
+        circuit.cx(range(WIDTH - 2), range(1, WIDTH - 1))
+        circuit.x(WIDTH - 2)
+        if last:
+            circuit.cx(WIDTH - 2, WIDTH - 1)
+        return circuit.compose(qaoa(measure=False)).measure_all(inplace=False)
+
+    assert check(carried(False), carried(True)).status == "cleared"
+
+
 def test_another_network_for_the_same_parity_is_no_mismatch():
     def parity(targets):
         circuit = qaoa(measure=False)

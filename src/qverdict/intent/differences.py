@@ -27,6 +27,7 @@ from qverdict.results import Finding
 
 MOST_MISTAKES = 3  # More make another circuit, not a wrong one.
 _NAMING_FITS = 150
+_FEW_CHANGES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +156,9 @@ class Diff:
         if sum(len(on) > 1 for on in added) > 1 and not support(pairing.theirs.ops) <= ends:
             return None  # Unmeasured wires may have been paired off wrongly.
         apart = patch_distance(script, {theirs for _, theirs in pairing.measured})
-        if self._symmetric(script, thorough=not apart) or (not apart and _same_state(script)):
+        # A patch cannot see that qubits outside it leave a gate with nothing to do.
+        idle = (not apart or len(script.changes) <= _FEW_CHANGES) and _same_state(script)
+        if idle or self._symmetric(script, thorough=not apart):
             lead = "The circuit differs from the reference in a way that its output does not show."
             found = self.mistakes(script)
             dormant = self.dormant(found, lead) if len(found) <= MOST_MISTAKES else ()
