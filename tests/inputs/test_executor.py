@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import ClassicalRegister, ParameterVector, QuantumRegister
+from qiskit.primitives import PrimitiveResult, SamplerPubResult
 from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit_aer import AerSimulator
 
@@ -82,6 +83,14 @@ def test_a_samplers_job_is_read_as_it_was_written(twirled, version, tmp_path):
         assert runs[2].values == {"t[0]": 0, "t[1]": np.pi} and runs[3].values is None
         for run in runs:
             assert qverdict.check(run.circuit, top(run)).status == "cleared"
+    path.write_text(
+        json.dumps(
+            PrimitiveResult([SamplerPubResult(each.data) for each in job.result()]),
+            cls=runtime.RuntimeEncoder,
+        )
+    )
+    path = path.rename(path.with_suffix(".JSON"))
+    assert [top(run) for run in qverdict.load_runs(tmp_path)] == ["001", "110", "101", "010"]
     assert qverdict.diagnose_many(path, expected=ansatz(), workers=1)[1].verdict == "HARDWARE_NOISE"
 
 

@@ -21,7 +21,7 @@ from qiskit.quantum_info import PauliLindbladMap
 from qverdict.arrays import Array
 from qverdict.errors import InputError
 from qverdict.inputs.binary import inflate, parse_qpy, parse_qpy_circuits
-from qverdict.inputs.ibm_results import executor_shots, with_tensors
+from qverdict.inputs.ibm_results import executor_shots, pub_fields, pub_results, with_tensors
 from qverdict.inputs.model import Run
 from qverdict.inputs.parameters import remember
 from qverdict.inputs.parts import gather, pub_names
@@ -48,16 +48,21 @@ def stored_runs(program: Mapping[str, Any], result: Mapping[str, Any], base: Run
     circuits are decoded here. Only the Estimator's arithmetic is left to IBM.
     """
     passthrough = with_tensors(program.get("passthrough_data") or result.get("passthrough_data"))
+    if "schema_version" not in result:  # What `job.result()` gave, saved by `RuntimeEncoder`.
+        decoded = [pub_fields(pub) for pub in pub_results(result)]
+        return _runs(_stored_items(program), passthrough, decoded, base)
     data = [with_tensors(item["results"]) for item in result["data"]]
     if _tasks(passthrough):
         try:
             from qiskit_ibm_runtime.decoders.executor_estimator import decoder
             from qiskit_ibm_runtime.results import QuantumProgramResult
 
-            decoded = QuantumProgramResult(data, passthrough_data=passthrough)
-            data = decoder.ClientSideEstimatorDecoder.decode(decoded)
+            raw = QuantumProgramResult(data, passthrough_data=passthrough)
+            data = decoder.ClientSideEstimatorDecoder.decode(raw)
         except ImportError as error:
             raise InputError("this Estimator job needs qiskit-ibm-runtime 0.52 or later") from error
+        except Exception as error:  # Qiskit and its add-ons have exceptions of their own.
+            raise InputError(f"IBM's decoder cannot read its values: {str(error)[:200]}") from error
     return _runs(_stored_items(program), passthrough, data, base)
 
 
@@ -95,7 +100,10 @@ def _tasks(passthrough: Any) -> list[Mapping[str, Any]]:
     """What the Estimator noted of each pub. Its readout calibration is no pub."""
     known = isinstance(passthrough, Mapping) and "post_processor" in passthrough
     listed = passthrough.get("qiskit_mitigation", ()) if known else ()
-    return [task for task in listed if task["mitigation"] != "trex"]
+    tasks = [task for task in listed if task["mitigation"] != "trex"]
+    if not all(isinstance(task["observables"], list | Mapping) for task in tasks):
+        raise InputError("a pub's observables are not a list of labels and weights")
+    return tasks
 
 
 def _runs(items: list[_Item], passthrough: Any, results: Sequence[Any], base: Run) -> list[Run]:

@@ -119,7 +119,7 @@ def with_tensors(tree: Any) -> Any:
         return tree
     if tree.keys() != {"data", "shape", "dtype"}:
         return {key: with_tensors(value) for key, value in tree.items()}
-    name, shape = tree["dtype"], tree["shape"]
+    name, shape = tree["dtype"], [int(size) for size in tree["shape"]]
     if name != "bool" and name[:1] not in "fiuc":
         raise InputError(f"an array holds {brief(name)} values, where numbers are needed")
     bits = 1 if name == "bool" else int(name[1:])

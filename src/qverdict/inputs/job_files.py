@@ -34,7 +34,10 @@ def read_job_file(path: Path) -> list[Run]:
         return _read_archive(data)
 
     def beside(name: str) -> bytes | None:
-        return read_bytes(other) if (other := path.with_name(name)).is_file() else None
+        if not (other := path.with_name(name)).is_file():
+            alike = (each for each in path.parent.iterdir() if each.name.lower() == name.lower())
+            other = next(alike, other)
+        return read_bytes(other) if other.is_file() else None
 
     return _read(path.name, data, beside)
 

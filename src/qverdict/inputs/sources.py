@@ -63,9 +63,8 @@ def find_runs(paths: _Path | Iterable[_Path]) -> list[Path]:
         path = given.expanduser()
         for source in list(_below(path)) or [path]:
             names = pair_names(source.name)
-            found.setdefault(
-                os.path.realpath(source.parent / names[1] if names else source), source
-            )
+            key = source.parent / names[1].lower() if names else source
+            found.setdefault(os.path.realpath(key), source)
     return list(found.values())
 
 

@@ -137,7 +137,7 @@ def _split(
     runs = []
     for every in np.argsort(sets, kind="stable").reshape(math.prod(sweep), -1):
         # An extrapolation whose fit failed has no value, or no error.
-        at = every[np.isfinite(values.flat[every] + stds.flat[every])]
+        at = every[np.isfinite(values.flat[every]) & np.isfinite(stds.flat[every])]
         run = replace(base, expected=ideal.flat[at].tolist()) if spread else base
         if len(at) < len(every):
             note = (
