@@ -15,6 +15,7 @@ from qiskit.circuit.library import RXGate, RYGate
 from qiskit.quantum_info import Operator
 
 from qverdict.errors import InputError
+from qverdict.inputs.aliases import CountsLike, ExpectedLike
 from qverdict.reports.suggestions import Suggestion, suggest
 from qverdict.reports.wording import reservation
 from qverdict.results import Diagnosis
@@ -51,9 +52,9 @@ def require_safe(diagnosis: Diagnosis) -> tuple[Suggestion, ...]:
 
 def guard(
     function: Callable[Concatenate[Circuit, Rest], Value],
-    sample: Callable[[Any], Any],
+    sample: Callable[[Circuit], CountsLike],
     *,
-    expected: Any,
+    expected: ExpectedLike | Callable[[Circuit], ExpectedLike],
     **options: Any,
 ) -> Callable[Concatenate[Circuit, Rest], Value]:
     """Wrap an executor or a mitigation call so that it runs only on circuits safe to mitigate.

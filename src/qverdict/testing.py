@@ -16,7 +16,7 @@ from qverdict.reports.wording import printable, reservation
 
 if TYPE_CHECKING:
     from qverdict.api.check import CheckResult
-    from qverdict.inputs.aliases import CircuitLike, CountsLike, ResultLike, RunsLike
+    from qverdict.inputs.aliases import CircuitLike, CountsLike, ExpectedLike, ResultLike, RunsLike
     from qverdict.results import Diagnosis
 
 __all__ = ["InconclusiveWarning", "assert_meets", "assert_no_bug"]
@@ -77,7 +77,7 @@ def assert_no_bug(
     return diagnosis
 
 
-def assert_meets(circuit: CircuitLike, expected: Any, seed: int = 0) -> CheckResult:
+def assert_meets(circuit: CircuitLike, expected: ExpectedLike, seed: int = 0) -> CheckResult:
     """Fail unless `check` shows that the circuit, without any noise, meets its intent.
 
     Raises:

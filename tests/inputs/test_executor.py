@@ -112,22 +112,23 @@ def test_a_twirled_local_job_is_read_before_and_after_the_user_reads_it():
 
 @pytest.mark.parametrize("level", [0, 1, 2])
 def test_an_estimators_job_gives_its_states_and_values(level, tmp_path):
-    options = {"resilience_level": level, "default_shots": 1024}
+    options = {"resilience_level": level, "default_shots": 1024, "simulator": {"seed_simulator": 1}}
     options["resilience"] = {"zne": {"extrapolator": "linear"}}
-    options["twirling"] = {"num_randomizations": 4, "shots_per_randomization": 256}
+    options["twirling"] = {"num_randomizations": 16, "shots_per_randomization": 64}
     estimator = runtime.EstimatorV2(AerSimulator(), options=options)
     circuit, values = compiled(ansatz(False)), np.array([[0.3, 1.1], [2.0, -0.4]])
     labels = ["ZIZ", "YXX"]
     observables = [[SparsePauliOp(each).apply_layout(circuit.layout)] for each in labels]
     job = estimator.run([(circuit, observables, values)])
     stored, live = qverdict.load_runs(store(job, tmp_path)), read_runs(job)
+    data = job.result()[0].data
     for runs in (stored, live):
-        assert np.allclose(
-            [run.estimates.values for run in runs], [r.estimates.values for r in live]
-        )
-        for run, each in zip(runs, values, strict=True):
+        for run, each, evs, stds in zip(runs, values, data.evs.T, data.stds.T, strict=True):
             assert Statevector(run.circuit).equiv(circuit.assign_parameters(each), 0, 1e-6)
-            assert [o.paulis[0].to_label() for o in run.estimates.observables] == ["IZIZI", "IYXXI"]
+            found = [o.paulis[0].to_label()[1:4] for o in run.estimates.observables]
+            fitted = np.isfinite(evs + stds)  # An extrapolation can fail.
+            assert found == np.array(labels)[fitted].tolist()
+            assert np.allclose(run.estimates.values, evs[fitted])
             assert (run.estimates.mitigated, run.twirled) == (level > 0, level == 2)
     ideal = Statevector(stored[1].circuit).expectation_value(observables[0][0])
     assert abs(stored[1].estimates.values[0] - ideal) < 0.25

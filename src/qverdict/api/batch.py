@@ -44,7 +44,11 @@ def diagnose_run(run: Run, **options: Any) -> Diagnosis:
     """Diagnose one `Run`. Options are those of `diagnose`, and win over what the run states."""
     if run.error is not None:
         raise InputError(run.error)
-    settings = {"expected": run.expected, "device": run.device, "layout": run.layout}
+    settings: dict[str, Any] = {
+        "expected": run.expected,
+        "device": run.device,
+        "layout": run.layout,
+    }
     settings |= {name: value for name, value in options.items() if value is not None}
     if (measured := run.estimates) is None:
         diagnosis = diagnose(run.circuit, run.counts, **settings)

@@ -221,7 +221,7 @@ def _function(computes: Computes, circuit: QuantumCircuit) -> ExpectedFunction:
             if isinstance(each, str) and each not in named:
                 raise InputError(f"there is no register {brief(each)}, only {brief(sorted(named))}")
             register = named[each] if isinstance(each, str) else each
-            members = [register] if isinstance(register, Number | Qubit) else list(register)
+            members: Any = [register] if isinstance(register, Number | Qubit) else register
             qubits = tuple(int(q) if isinstance(q, Integral) else index.get(q, -1) for q in members)
             if not qubits or min(qubits) < 0 or max(qubits) >= width:
                 raise InputError(f"{brief(each)}, of the {role}, is not qubits of the circuit")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from qiskit.quantum_info import SparsePauliOp
 
     from qverdict.devices.device import DeviceLike
-    from qverdict.inputs.aliases import CircuitLike, CountsLike
+    from qverdict.inputs.aliases import CircuitLike, CountsLike, ExpectedLike
     from qverdict.inputs.intents import Value
 
 
@@ -191,7 +191,7 @@ class Run:
 
     circuit: CircuitLike | None
     counts: CountsLike | None
-    expected: Any = None
+    expected: ExpectedLike | None = None
     device: DeviceLike | None = None
     layout: Sequence[int] | None = None
     name: str = ""

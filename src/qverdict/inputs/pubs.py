@@ -23,7 +23,13 @@ from qverdict.inputs.parts import gather, pub_names
 from qverdict.inputs.sweeps import sweep_runs, was_mitigated, with_options
 
 if TYPE_CHECKING:
-    from qverdict.inputs.aliases import CircuitLike, ObservablesLike, ResultLike, ValuesLike
+    from qverdict.inputs.aliases import (
+        CircuitLike,
+        ExpectedLike,
+        ObservablesLike,
+        ResultLike,
+        ValuesLike,
+    )
 
 MOST_SETS = 12
 _Set = TypeVar("_Set")
@@ -98,7 +104,7 @@ def estimate_runs(
     values: ValuesLike | None = None,
     stds: ValuesLike | None = None,
     mitigated: bool | None = None,
-    expected: object = None,
+    expected: ExpectedLike | None = None,
 ) -> list[Run]:
     """The arguments of `diagnose_estimates` as runs, each with its circuit, estimates and intent.
 
