@@ -31,7 +31,7 @@ def objects(text):
 
 def test_the_demo_gives_three_verdicts(qverdict):
     status, out, _ = qverdict("demo", "--json", "--report", "demo.html", "--save", "copy")
-    correct, buggy, deep = objects(out)
+    buggy, correct, deep = objects(out)
     assert status == 0
     assert (correct["verdict"], correct["safe_to_mitigate"]) == ("HARDWARE_NOISE", True)
     assert (buggy["verdict"], buggy["findings"][0]["kind"]) == ("SOFTWARE_BUG", "logic_mismatch")

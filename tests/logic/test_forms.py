@@ -101,7 +101,7 @@ def test_reversed_bits_are_named_for_every_form():
     body, backwards = biased(0.9, 0.8, 0.1), biased(0.1, 0.8, 0.9)
     state = Statevector(backwards)
     for expected in ("110", state.probabilities_dict(), measured(backwards), backwards, state):
-        assert kinds(check(measured(body), expected))[::-1][0] == "bit_order"
+        assert "bit_order" in kinds(check(measured(body), expected))
 
 
 def test_a_wrong_measurement_map_is_named():
@@ -109,7 +109,7 @@ def test_a_wrong_measurement_map_is_named():
     circuit = QuantumCircuit(3, 3).compose(body)
     circuit.measure([0, 1, 2], [1, 2, 0])
     for expected in (measured(body), Statevector(body).probabilities_dict()):
-        assert kinds(check(circuit, expected)) == ["logic_mismatch", "measurement_map"]
+        assert kinds(check(circuit, expected))[:2] == ["logic_mismatch", "measurement_map"]
     assert kinds(check(circuit, body)) == ["logic_mismatch", "measurement_use"]
 
 
@@ -212,9 +212,11 @@ def test_rounding_has_a_total_bound():
     flat = measured(biased(*[0.5] * 100))
     one_hot = [format(1 << k, "0100b") for k in range(100)]
     for shares in ([0.01] * 100, [0.02, 0] + [0.01] * 98):
-        assert check(flat, dict(zip(one_hot, shares, strict=True))).status == "mismatch"
+        assert (
+            check(flat, dict(zip(one_hot, shares, strict=True)), repair=False).status == "mismatch"
+        )
     first = {format(k, "08b"): 1 for k in range(100)}
-    assert check(measured(biased(*[0.5] * 8)), first).status == "mismatch"
+    assert check(measured(biased(*[0.5] * 8)), first, repair=False).status == "mismatch"
     coarse = biased(0.5, 0.45, 0.6, 0.4, 0.55, 0.35)
     for decimals, status in ((2, "inconclusive"), (3, "cleared")):
         rounded = Statevector(coarse).probabilities_dict(decimals=decimals)

@@ -17,7 +17,7 @@ from qverdict.mitigation import UnsafeToMitigateError, guard
 
 
 def status(circuit, expected):
-    return check(circuit, expected).status
+    return check(circuit, expected, repair=False).status
 
 
 def compiled(circuit, level=1):
@@ -104,7 +104,9 @@ def test_bits_that_may_be_anything():
     ],
 )
 def test_a_conserved_number(width, layers, stray, result):
-    found = check(hopping(width, layers, stray), lambda bits: bits.count("1") == width // 2)
+    found = check(
+        hopping(width, layers, stray), lambda bits: bits.count("1") == width // 2, repair=False
+    )
     assert found.status == result
     assert ("not a proof" in found.summary) == (width == 100 and not stray)
 
@@ -123,7 +125,7 @@ def test_a_unitary(width):
     for right in (qft(width), compiled(qft(width))):
         assert status(right, QFTGate(width)) == "cleared"
     for wrong in (qft(width, -1), qft(width, swaps=False), without(qft(width), width - 1)):
-        found = check(wrong, QFTGate(width))
+        found = check(wrong, QFTGate(width), repair=False)
         assert found.status == "mismatch"
         assert "from the input" in found.summary
 
@@ -151,7 +153,7 @@ def test_an_adder(bits, native):
     assert found.status == "cleared"
     assert ("not a proof" in found.summary) == (bits > 6)
     for index in (2, 3 * bits - 4, 6 * bits - 2):
-        found = check(prepare(without(adder(bits), index)), ADDS)
+        found = check(prepare(without(adder(bits), index)), ADDS, repair=False)
         assert found.status == "mismatch"
         assert "from a = " in found.summary
 
@@ -274,3 +276,25 @@ def test_only_equivalent_circuits_are_cleared_by_any_form(seed):
     for expected, differs in forms:
         assert status(compiled(body, seed % 4), expected) == "cleared"
         assert not differs or status(compiled(wrong, seed % 4), expected) != "cleared"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right", "expected"),
+    [
+        (qft(4, sign=-1), qft(4), QFTGate(4)),
+        (qft(4, swaps=False), qft(4), Operator(QFTGate(4))),
+        (without(adder(3), 13), adder(3), ADDS),
+        (hopping(6, 3, (1, 0.5)), hopping(6, 3), lambda bits: bits.count("1") == 3),
+        (ghz(angle=np.pi / 4), ghz(), [Value("XXX", equals=1), {"0x0", "1x1"}]),
+    ],
+)
+def test_every_form_of_intent_is_repaired_to_the_intended_circuit(wrong, right, expected):
+    repaired = check(wrong, expected).repaired
+    assert repaired.num_clbits == 0
+    assert Operator(repaired).equiv(Operator(right), atol=3e-3)
+
+
+def test_a_wide_adder_is_repaired():
+    wrong = adder(10)
+    wrong.data[16] = wrong.data[16].replace(qubits=wrong.data[16].qubits[::-1])
+    assert check(wrong, ADDS).repaired == adder(10)

@@ -71,7 +71,9 @@ class CheckResult(LogicResult):
         return check_fragment(self)
 
 
-def check(circuit: CircuitLike, expected: ExpectedLike, seed: int = 0) -> CheckResult:
+def check(
+    circuit: CircuitLike, expected: ExpectedLike, seed: int = 0, *, repair: bool = True
+) -> CheckResult:
     """Say whether a circuit, without any noise, does what is expected of it.
 
     Args:
@@ -80,6 +82,7 @@ def check(circuit: CircuitLike, expected: ExpectedLike, seed: int = 0) -> CheckR
             parameters, it is checked at random values of them.
         expected: The intent, in any form that `diagnose` takes.
         seed: The seed of the randomised steps.
+        repair: Whether to search for an edit that mends a mismatch, which can take seconds.
 
     Raises:
         InputError: An argument is unusable, or the two do not fit together.
@@ -94,7 +97,7 @@ def check(circuit: CircuitLike, expected: ExpectedLike, seed: int = 0) -> CheckR
         if circuit.num_parameters:
             return replace(_check_unbound(circuit, expected, seed), name=name)
     loaded = load_circuit(circuit)
-    return replace(_check(loaded, load_expected(expected, loaded), seed), name=name)
+    return replace(_check(loaded, load_expected(expected, loaded), seed, repair), name=name)
 
 
 def _check_unbound(circuit: QuantumCircuit, expected: Any, seed: int) -> CheckResult:
@@ -104,7 +107,7 @@ def _check_unbound(circuit: QuantumCircuit, expected: Any, seed: int) -> CheckRe
         intent = load_expected(expected, bound := bind(circuit, values))
         if not all(map(_holds_at_any_values, parts_of(intent))):
             require_bound(circuit)
-        if (result := _check(bound, intent, seed)).status != "cleared":
+        if (result := _check(bound, intent, seed, False)).status != "cleared":
             at = listed([f"{name} = {v:g}" for name, v in zip(names, values, strict=True)], 4)
             # An edit of the bound circuit would put numbers in the place of its parameters.
             findings = tuple(replace(each, edited=None) for each in result.findings)
@@ -124,8 +127,10 @@ def _holds_at_any_values(part: Expected) -> bool:
     return symmetry or isinstance(part, ExpectedProperty)
 
 
-def _check(loaded: QuantumCircuit, intent: Expected, seed: int) -> CheckResult:
-    logic = check_circuit(loaded, program := lower(loaded), intent, load_device(None), seed)
+def _check(loaded: QuantumCircuit, intent: Expected, seed: int, repair: bool) -> CheckResult:
+    logic = check_circuit(
+        loaded, program := lower(loaded), intent, load_device(None), seed, repair=repair
+    )
     findings = with_register_use(logic.findings, loaded, program)
     logic = replace(logic, findings=with_sources(findings, loaded))
     shown = intended_output(loaded, program, intent, logic)

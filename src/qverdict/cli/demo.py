@@ -12,8 +12,9 @@ from qverdict.errors import InputError
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 _STORIES = {
+    "buggy": "A mistake, its line and the fix: phase estimation of 5/8, simulated. All that is "
+    "given is that the answer should be 101.",
     "correct": "A correct run, simulated: a 5-qubit GHZ state, with a reference circuit.",
-    "buggy": "A buggy run, simulated: phase estimation with one wrong sign, and its reference.",
     "too-deep": "A too-deep run, simulated: a 6-qubit Grover search, with no reference.",
 }
 
@@ -31,7 +32,7 @@ def demo(
         typer.Option(metavar="FOLDER", help="Also copy the examples to this new folder."),
     ] = None,
 ) -> None:
-    """Diagnose a correct run, a buggy run and a too-deep run, all simulated for ibm_fez."""
+    """Diagnose a buggy run, a correct run and a too-deep run, all simulated for ibm_fez."""
     output.check_destinations({"report": report}, [])
     if save is not None:
         if save.exists():
@@ -49,6 +50,7 @@ def demo(
     results = []
     for step, (name, story) in enumerate(_STORIES.items(), 1):
         (run,) = load_runs(EXAMPLES / name)
+        run = replace(run, expected="101") if name == "buggy" else run
         results.append(diagnosis := diagnose_run(replace(run, name=name)))
         if as_json:
             typer.echo(json_text(diagnosis.to_dict()))
@@ -58,5 +60,5 @@ def demo(
         typer.echo(describe(diagnosis, width=width, paint=output.paint, brief=True) + "\n")
     output.write_files(results, report)
     typer.echo(
-        "Next: qverdict diagnose CIRCUIT COUNTS --expected INTENT --report out.html", err=True
+        "Next: qverdict check CIRCUIT --expected INTENT, or qverdict diagnose CIRCUIT COUNTS", err=True
     )

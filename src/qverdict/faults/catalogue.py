@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from qverdict.faults import hardware, orders, repeated, single
+from qverdict.faults import hardware, idioms, orders, repeated, single
 from qverdict.faults.fault import FaultFamily
 
 Catalogue: TypeAlias = Sequence[Sequence[FaultFamily]]
@@ -18,6 +18,7 @@ SOFTWARE: Catalogue = (
     ),
     (
         repeated.rare_mistakes,
+        idioms.idioms,
         single.other_operations,
         single.entangling_gates,
         orders.parameter_orders,

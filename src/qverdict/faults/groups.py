@@ -48,6 +48,7 @@ def find_groups(outline: Outline) -> list[tuple[Group, float]]:
             (0.1, [*composites, *_repeated(ops, composites)]),
             (0.07, _repetitions(ops, gates)),
             (0.09, stretches),
+            (0.05, _fenced(ops, gates)),
             (0.03, _repeated(ops, stretches)),
         ]
     merged: dict[Hashable, tuple[Group, float]] = {}
@@ -138,7 +139,11 @@ def _lines(outline: Outline) -> Iterator[Group]:
     ops, lines = outline.program.ops, source_lines(outline.circuit)
     written = [at for at in outline.gates if ops[at].source >= 0]
     for own in _by(written, lambda at: lines[ops[at].source]) if lines else ():
-        if lines and (line := lines[ops[own[0]].source]):
+        if (
+            lines
+            and (line := lines[ops[own[0]].source])
+            and ops[own[0]].source != ops[own[-1]].source
+        ):
             runs = groupby(enumerate(own), lambda pair: pair[1] - pair[0])
             parts = tuple([at for _, at in run] for _, run in runs)
             yield Group(parts, f"what line {line[1]} writes", True, 1)
@@ -189,6 +194,13 @@ def _stretches(loops: list[Group], gates: list[int]) -> Iterator[Group]:
             stops.update(range(start + 2, len(parts) + 1) if start < 2 else [len(parts)])
         for stop in sorted(stops):
             yield Group(([at for part in parts[start:stop] for at in part],), "the block", True)
+
+
+def _fenced(ops: Sequence[Op], gates: list[int]) -> Iterator[Group]:
+    """What lies between barriers, which people put around the parts of a circuit."""
+    fences = np.cumsum([op.name == "barrier" for op in ops]).tolist()
+    for own in parts if len(parts := _by(gates, fences.__getitem__)) > 1 else ():
+        yield Group((own,), "the block", True)
 
 
 def _repetitions(ops: Sequence[Op], gates: list[int]) -> Iterator[Group]:

@@ -69,7 +69,10 @@ def _describe(fault: Fault, circuit: QuantumCircuit, program: Program) -> Descri
     else:
         touched = [op for op in members if op.params] if "angle" in operation.words else members
         same = {id(op) for at in changes for op in changes[at]}
-        touched = [op for op in members if id(op) not in same] or touched
+        reached = [op for op in touched if id(op) in known]
+        touched = (
+            [op for op in members if id(op) in known and id(op) not in same] or reached or touched
+        )
     places = [_place(program, part[0], new) for part in group.parts] if inserts else []
     sources = sorted({op.source for op in touched if op.source >= 0} | {k for k, _ in places})
     several = len(touched) > 1 and not (operation.wiring or fault.hardware)

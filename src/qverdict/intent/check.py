@@ -23,7 +23,7 @@ from qverdict.intent.fidelity import Target, reference_target
 from qverdict.intent.loops import settled
 from qverdict.intent.outcomes import check_listed
 from qverdict.intent.references import check_reference
-from qverdict.intent.result import LogicResult, OutOfReachError, combined
+from qverdict.intent.result import LogicResult, OutOfReachError, Uncertain, combined
 from qverdict.intent.rewriting import defer
 from qverdict.intent.states import check_state
 from qverdict.simulation.contraction import TooLargeError
@@ -36,7 +36,13 @@ if TYPE_CHECKING:
 
 
 def check_circuit(
-    circuit: QuantumCircuit, program: Program, expected: Expected | None, device: Device, seed: int
+    circuit: QuantumCircuit,
+    program: Program,
+    expected: Expected | None,
+    device: Device,
+    seed: int,
+    *,
+    repair: bool = True,
 ) -> LogicResult:
     """Compare a circuit, without noise, with its intent.
 
@@ -46,11 +52,22 @@ def check_circuit(
         expected: The intent, from `load_expected`.
         device: Where it runs, which can show that it is compiled.
         seed: The seed of every random choice.
+        repair: Whether to search for an edit that mends a mismatch.
     """
     if expected is None:
         return LogicResult("untested", "No intent was given, so the logic was not checked.")
-    results = [_check_one(circuit, program, part, device, seed) for part in parts_of(expected)]
-    return combined(results)
+    parts = parts_of(expected)
+
+    def compare(own: QuantumCircuit, flat: Program) -> LogicResult:
+        return combined([_check_one(own, flat, part, device, seed) for part in parts])
+
+    result = compare(circuit, program)
+    broken = repair and result.status == "mismatch" and result.repaired is None
+    if not (broken or (isinstance(result, Uncertain) and len(parts) == 1)):
+        return result
+    from qverdict.intent.repair import Repairs
+
+    return Repairs(circuit, program, parts, compare, seed).added_to(result)
 
 
 def _check_one(
@@ -83,7 +100,7 @@ def _compare(
         from qverdict.intent.properties import check_property
 
         return check_property(program, expected, seed)
-    return check_listed(circuit, program, expected, seed)
+    return check_listed(program, expected, seed)
 
 
 def _compare_before_measurement(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from qverdict.arrays import Bits, Floats
-from qverdict.circuit.program import Op
+from qverdict.circuit.program import Op, Program
 from qverdict.errors import InputError
 from qverdict.files import brief
 from qverdict.inputs.model import ExpectedFunction
@@ -28,7 +28,7 @@ _CX = np.eye(4, dtype=complex)[[0, 3, 2, 1]]
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class _Inputs:
     """Inputs of a function, simplest first, and what they should turn into.
 
     Attributes:
@@ -44,7 +44,7 @@ class Trials:
     complete: bool
 
 
-def trials(expected: ExpectedFunction, width: int, seed: int) -> Trials:
+def _inputs(expected: ExpectedFunction, width: int, seed: int) -> _Inputs:
     """Every input if they are few; else extremes, long carries and random ones of any density."""
     qubits = [qubit for _, register in expected.inputs for qubit in register]
     size, rng = len(qubits), np.random.default_rng(seed)
@@ -57,8 +57,13 @@ def trials(expected: ExpectedFunction, width: int, seed: int) -> Trials:
         single = np.eye(size + 1, size, -1, dtype=bool)
         given = np.unique(np.concatenate([single, ~single, drawn]).astype(np.uint8), axis=0)
     given = given[np.argsort(given.sum(axis=1), kind="stable")]
+    return _Inputs(qubits, *results_of(expected, given, width), complete)
+
+
+def results_of(expected: ExpectedFunction, given: Bits, width: int) -> tuple[Bits, Bits]:
+    """The inputs that matter, and the bits that `width` qubits should end with from each."""
     wanted = np.zeros((len(given), width), np.uint8)
-    wanted[:, qubits] = given
+    wanted[:, [qubit for _, register in expected.inputs for qubit in register]] = given
     arguments = [_numbers(wanted[:, list(register)]) for _, register in expected.inputs]
     values = [_call(expected, [each[row] for each in arguments]) for row in range(len(given))]
     if not any(values):
@@ -68,12 +73,12 @@ def trials(expected: ExpectedFunction, width: int, seed: int) -> Trials:
     for place, (_, register) in enumerate(expected.outputs):
         numbers = [value[place] % 2 ** len(register) for value in values if value]
         wanted[:, list(register)] = from_numbers(numbers, len(register))
-    return Trials(qubits, given[matters], wanted, complete)
+    return given[matters], wanted
 
 
 def check_function(operation: Operation, expected: ExpectedFunction, seed: int) -> LogicResult:
     """Run the circuit on basis inputs, and compare every qubit with what it should hold."""
-    tried = trials(expected, len(operation.starts), seed)
+    tried = _inputs(expected, len(operation.starts), seed)
     starts, count = [operation.starts[qubit] for qubit in tried.qubits], len(tried.given)
     spare = sorted(set(operation.program.qubits) - set(operation.ends))
     read, wanted = [*operation.ends, *spare], np.pad(tried.wanted, ((0, 0), (0, len(spare))))
@@ -83,7 +88,7 @@ def check_function(operation: Operation, expected: ExpectedFunction, seed: int) 
 
     few = int(np.clip(_SEPARATE_GATES // (len(operation.program.ops) + 1), 12, 256))
     spread = np.unique(np.linspace(0, count - 1, few).round().astype(int)).tolist()
-    if (ends := classical_run(operation, starts, tried.given, read)) is not None:
+    if (ends := _classical_run(operation.program, starts, tried.given, read)) is not None:
         suspects = np.flatnonzero((ends != wanted).any(axis=1)).tolist()
     elif (chances := _all_at_once(operation, starts, tried.given, read, wanted)) is not None:
         # Branches too rare for the superposition to keep are run by themselves.
@@ -102,11 +107,25 @@ def check_function(operation: Operation, expected: ExpectedFunction, seed: int) 
     return LogicResult("cleared", f"The circuit computes the expected function on {scope}.")
 
 
-def classical_run(
-    operation: Operation, starts: Sequence[int], given: Bits, read: Sequence[int]
+def classical_loss(
+    operation: Operation, expected: ExpectedFunction, seed: int
+) -> Callable[[Program], float] | None:
+    """For a classical circuit, a function from an edited one to its share of failed inputs."""
+    tried = _inputs(expected, len(operation.starts), seed)
+    starts, step = [operation.starts[qubit] for qubit in tried.qubits], len(tried.given) // 256 + 1
+
+    def loss(program: Program) -> float:
+        gates = Program(tuple(op for op in program.ops if op.clbit is None), program.qubits, ())
+        ends = _classical_run(gates, starts, tried.given[::step], operation.ends)
+        return math.nan if ends is None else (ends != tried.wanted[::step]).any(axis=1).mean()
+
+    return None if math.isnan(loss(operation.program)) else loss
+
+
+def _classical_run(
+    program: Program, starts: Sequence[int], given: Bits, read: Sequence[int]
 ) -> Bits | None:
     """The bits that `read` end with from each input, if every gate maps basis states to such."""
-    program = operation.program
     bits = np.zeros((max([*starts, *read, *program.qubits]) + 1, len(given)), np.uint8)
     bits[list(starts)] = given.T
     for op in program.ops:
@@ -136,7 +155,7 @@ def _all_at_once(
 
 def _failure(
     expected: ExpectedFunction,
-    tried: Trials,
+    tried: _Inputs,
     row: int,
     output: Output,
     wanted: Bits,

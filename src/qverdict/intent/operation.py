@@ -50,6 +50,14 @@ class Operation:
             if op.name not in ("barrier", "delay")
         ]
 
+    @property
+    def fenced(self) -> int:
+        """How many one-qubit gates come before a barrier that sets them apart from the rest."""
+        ops = self.program.ops
+        end = next((at for at, op in enumerate(ops) if op.qubits[1:] or op.matrix is None), 0)
+        later = any(op.matrix is not None for op in ops[end:])
+        return end if later and ops[end].name == "barrier" else 0
+
     def output(
         self,
         before: Sequence[Op],
@@ -90,28 +98,20 @@ def check_operation(
     if (found := check(whole)).status != "mismatch":
         return found
     ops = whole.program.ops
-    start = next((at for at, op in enumerate(ops) if len(op.qubits) > 1 or op.matrix is None), 0)
-    fenced = (
-        start and ops[start].name == "barrier" and any(op.matrix is not None for op in ops[start:])
-    )
-    if fenced or (start and program.outputs):
-        # With no barrier, an input's X gates are told from the circuit's own by their kind alone.
-        if not fenced:
-            start = next((at for at in range(start) if ops[at].name != ops[0].name), start)
+    # With no barrier, the X gates of an input can be told from the circuit's own only by a guess.
+    flips = next((at for at, op in enumerate(ops) if op.name != "x"), 0)
+    if start := whole.fenced or (flips if program.outputs else 0):
         rest = check(replace(whole, program=replace(whole.program, ops=ops[start:])))
-        if rest.status == "cleared" and not fenced:
+        if rest.status == "cleared" and whole.fenced:
+            note = "The gates before the first barrier were taken to prepare the input."
+            return replace(rest, summary=f"{rest.summary} {note}")
+        if rest.status == "cleared":
             return LogicResult(
                 "inconclusive",
                 f"The circuit meets the intent only without its first {start} gate(s). If they "
                 "prepare the input, put a barrier after them.",
             )
-        if fenced:
-            note = "The gates before the first barrier were taken to prepare the input."
-            found = (
-                replace(rest, summary=f"{rest.summary} {note}")
-                if rest.status != "mismatch"
-                else rest
-            )
+        found = rest if start == flips else found
     lost = circuit.layout is None and program.width < circuit.num_qubits
     if found.status == "mismatch" and lost and is_compiled(circuit, defer(program), device):
         raise OutOfReachError("it is compiled, and has no layout to say which qubit is which")

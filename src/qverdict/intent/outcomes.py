@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from qiskit import QuantumCircuit
 
 from qverdict.arrays import Bits, Floats
 from qverdict.circuit.program import Program
@@ -16,8 +13,6 @@ from qverdict.inputs.model import ExpectedAnswers, ExpectedDistribution, Expecte
 from qverdict.intent.causes import (
     differing_bits,
     listed,
-    matching_orders,
-    order_findings,
     readout_qubits,
 )
 from qverdict.intent.outputs import (
@@ -27,11 +22,10 @@ from qverdict.intent.outputs import (
     ideal_output,
     likely_rows,
     moments,
-    reordered,
     row_moments,
     spelled,
 )
-from qverdict.intent.result import TOLERANCE, LogicResult, OutOfReachError, mismatch
+from qverdict.intent.result import TOLERANCE, LogicResult, OutOfReachError, Uncertain, mismatch
 
 _SHOT_COUNTS = (512, 1024, 2000, 2048, 4000, 4096, 5000, 8000, 8192, 10000, 16384, 20000, 100000)
 # Rounding may move each probability a little, but not this much of the output in all.
@@ -90,6 +84,12 @@ class Listing:
         whole[self._stated] = row
         return spelled(whole)
 
+    def moments(self) -> Floats:
+        """The chance that each two bits are both 1, with even shares where none are stated."""
+        sizes = np.bincount(self.keys)
+        shares = (1 / len(sizes) if self.wanted is None else self.wanted) / sizes
+        return row_moments(self.rows[self.members], shares[self.keys])
+
     def read(self, output: Output, seed: int) -> Reading:
         """The keys' probabilities in an output over `clbits`."""
         other, rival = 0.0, None
@@ -107,36 +107,27 @@ class Listing:
         return Reading(found, float(chances.sum()), other, rival)
 
 
-def check_listed(
-    circuit: QuantumCircuit, program: Program, expected: Listed, seed: int
-) -> LogicResult:
+def check_listed(program: Program, expected: Listed, seed: int) -> LogicResult:
     """Compare the ideal output with listed probabilities or answers."""
     listing = Listing(expected)
     output = ideal_output(program, listing.clbits)
-
-    def judge(candidate: Output) -> LogicResult:
-        return judge_output(listing, candidate, seed)
-
-    if (result := judge(output)).status != "mismatch":
-        return result
-    return _explained(circuit, program, listing, output, result.summary, judge, seed)
-
-
-def judge_output(listing: Listing, output: Output, seed: int) -> LogicResult:
-    """The status and summary for an output over the listing's bits."""
     reading = listing.read(output, seed)
     if listing.wanted is None:
-        return _judge_answers(listing, reading, listed=isinstance(output, Table))
-    return _judge_distribution(listing, listing.wanted, reading)
+        result = _judge_answers(listing, reading, listed=isinstance(output, Table))
+    else:
+        result = _judge_distribution(listing, listing.wanted, reading)
+    if result.status != "mismatch":
+        return result
+    differing = differing_bits(moments(output, seed), listing.moments(), 1e-3)
+    bits, read = [listing.clbits[k] for k in differing], readout_qubits(program)
+    unwritten = [bit for bit in bits if bit not in read]
+    advice = f"No measurement writes classical bit {listed(unwritten)}." if unwritten else ""
+    return mismatch(result.summary, advice, [read[bit] for bit in bits if bit in read])
 
 
 def _judge_distribution(listing: Listing, wanted: Floats, reading: Reading) -> LogicResult:
     found, total, other, rival = reading
-    # One decimal is taken for rounding only if the sum betrays it: 0.7 and 0.3 are meant exactly.
-    unit = last_digit(wanted, 1 if abs(wanted.sum() - 1) > 0.05 else 2)
-    # So are halves, quarters and even shares that add up to 1, far more often than not.
-    even = np.ptp(wanted[wanted > 0]) == 0
-    exact = abs(wanted.sum() - 1) < 1e-9 and (even or not (wanted * 8 % 1).any())
+    unit, exact = rounding_of(wanted)
     # An outcome that is not listed was rounded to zero, or is part of what the sum lacks.
     lacking = max(1 - wanted.sum(), 0.0)
     moved = (np.abs(found - wanted).sum() + abs(1 - total - lacking)) / 2
@@ -193,9 +184,19 @@ def _judge_answers(listing: Listing, reading: Reading, *, listed: bool) -> Logic
         summary = f"Without any noise, the circuit gives {least} only."
     # Sampling would have met any rival that is likelier than this.
     elif total >= 0.5 - TOLERANCE / 10 and (listed or found.min() > min(20 / SAMPLES, 1 - total)):
-        return LogicResult("cleared", summary)
+        even = np.sqrt(found).sum() ** 2 / len(found) > 0.999
+        return (LogicResult if even else Uncertain)("cleared", summary)
     advice = "That is too little to vouch for the circuit: pass a distribution or a reference."
-    return LogicResult("inconclusive", f"{summary} {advice}")
+    return Uncertain("inconclusive", f"{summary} {advice}")
+
+
+def rounding_of(wanted: Floats) -> tuple[float, bool]:
+    """How far rounding can have moved each probability, and whether they look exact anyway."""
+    # One decimal is taken for rounding only if the sum betrays it: 0.7 and 0.3 are meant exactly.
+    unit = last_digit(wanted, 1 if abs(wanted.sum() - 1) > 0.05 else 2)
+    # So are halves, quarters and even shares that add up to 1, far more often than not.
+    even = np.ptp(wanted[wanted > 0]) == 0
+    return unit, bool(abs(wanted.sum() - 1) < 1e-9 and (even or not (wanted * 8 % 1).any()))
 
 
 def last_digit(values: Floats, fewest: int) -> float:
@@ -216,45 +217,6 @@ def _sampled_shots(wanted: Floats, found: Floats, unit: float) -> int | None:
             fits = misfit < 1.5 * len(wanted) + 5 * math.sqrt(2 * len(wanted)) + 5
             return shots if fits and len(set(wanted.tolist())) > 1 else None
     return None
-
-
-def _explained(
-    circuit: QuantumCircuit,
-    program: Program,
-    listing: Listing,
-    output: Output,
-    summary: str,
-    judge: Callable[[Output], LogicResult],
-    seed: int,
-) -> LogicResult:
-    clbits, answers = listing.clbits, listing.wanted is None
-    sizes = np.bincount(listing.keys)
-    shares = (1 / len(sizes) if listing.wanted is None else listing.wanted) / sizes
-    ours = moments(output, seed)
-    theirs = row_moments(listing.rows[listing.members], shares[listing.keys])
-
-    def agrees_in(order: Sequence[int]) -> bool:
-        return judge(reordered(output, order)).status == "cleared"
-
-    # Any two outcomes with as many ones are permutations of each other, so beyond a reversal only
-    # one exchange of two bits is a telling explanation of listed answers.
-    exchanges = (
-        tuple(j if k == i else i if k == j else k for k in range(len(clbits)))
-        for i, j in combinations(range(len(clbits)), 2)
-        if min(abs(ours[i, i] - theirs[i, i]), abs(ours[j, j] - theirs[j, j])) > 0.3
-    )
-    orders = exchanges if answers else matching_orders(ours, theirs, 0.03)
-    causes = order_findings(circuit, program, clbits, agrees_in, orders)
-    bits = [clbits[k] for k in differing_bits(ours, theirs, 1e-3)]
-    read = readout_qubits(program)
-    if unwritten := [bit for bit in bits if bit not in read]:
-        advice = f"No measurement writes classical bit {listed(unwritten)}."
-    elif causes:
-        advice = "The order of its bits explains it."
-    else:
-        advice = "Pass a reference circuit as expected to find the instruction."
-    qubits = [read[bit] for bit in bits if bit in read]
-    return mismatch(summary, advice, qubits, causes[0].instruction if causes else None, causes)
 
 
 def _shown(probability: float) -> str:

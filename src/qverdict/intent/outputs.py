@@ -23,7 +23,7 @@ QUICK_WIDTH = 14
 DENSE_WIDTH = 24
 _DENSE_WORK = 3e10  # Amplitudes times gates.
 MOST_BOND = 64
-_MPS_WORK = 1.5e9  # Multiplications: a few seconds, the same on every machine.
+MPS_WORK = 1.5e9  # Multiplications: a few seconds, the same on every machine.
 _DYNAMIC_WIDTH = 8
 # A 5-degree error moves at least one shot in 525; this many samples miss it once in millions.
 SAMPLES = 8192
@@ -127,7 +127,7 @@ def wire_output(ops: Sequence[Op], wires: Sequence[int], dense_width: int = DENS
     distinct = len(set(wires)) == len(wires)
     if width > QUICK_WIDTH or not distinct:
         # Where a state vector is cheap, it is not worth waiting for a chain.
-        start = Mps(MOST_BOND, budget=_MPS_WORK * (1 if width > DENSE_WIDTH - 4 else 0.03))
+        start = Mps(MOST_BOND, budget=MPS_WORK * (1 if width > DENSE_WIDTH - 4 else 0.03))
         with suppress(TooLargeError):
             return start.after((matrix_of(op), op.qubits) for op in cone).output(wires)
     if not distinct or width > dense_width or not dense_fits(width, len(cone)):

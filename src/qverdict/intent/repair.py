@@ -1,64 +1,297 @@
-"""The one place at which a circuit can be mended to give an intended state."""
+"""Repair: the one search for faults, with the intent as its likelihood."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, combinations
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from qverdict.arrays import Complexes
-from qverdict.intent.causes import (
-    Place,
+from qverdict.circuit.gates import SYMMETRIC, has_angles
+from qverdict.circuit.lowering import lower
+from qverdict.circuit.program import Program
+from qverdict.errors import InputError
+from qverdict.faults.catalogue import SOFTWARE
+from qverdict.faults.fault import Fault
+from qverdict.faults.outline import Outline
+from qverdict.faults.wording import describe
+from qverdict.inference.search import Explanation, search
+from qverdict.inputs.expected import with_measurements
+from qverdict.inputs.model import (
+    Expected,
+    ExpectedCircuit,
+    ExpectedOutcomes,
 )
-from qverdict.intent.fidelity import (
-    Target,
-    amplitudes_of,
-    distance_at,
-)
-from qverdict.intent.outputs import (
-    QUICK_WIDTH,
-)
-from qverdict.intent.result import TOLERANCE
-from qverdict.intent.rewriting import (
-    SPARE,
-    Gates,
-    matrix_of,
-    support,
-)
-from qverdict.tensors import apply, gather_index
+from qverdict.intent.goals import goal_of
+from qverdict.intent.likelihood import Budget, IntentLikelihood
+from qverdict.intent.result import LogicResult, OutOfReachError
+from qverdict.intent.tuning import proposals, tuned
+from qverdict.results import Finding
+from qverdict.simulation.contraction import TooLargeError
+from qverdict.simulation.dense import MAX_AXES, Dense, dense_form, overlap
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+# Nominal seconds for a round of the search, by width, and for one that doubts cleared answers.
+_SECONDS, _DOUBT_SECONDS = ((8, 14, 20, 24, 30), (1.0, 6.0, 20.0, 20.0, 5.0)), 1.0
+# A common slip can meet a weak intent by chance, so the rarer ones are tried as well.
+_AT_ONCE = [[family for stage in SOFTWARE for family in stage]]
+_MOST_OPERATIONS = 20_000
+_SHOWN, _MOST_CHECKS = 3, 8
+_RIVAL = 0.003  # An edit is offered beside the likeliest from this share of its odds.
+_LEAD = 0.3  # One that misses is a lead if it leaves at most this share of the loss.
 
 
-def find_repair(ours: Gates, qubits: Sequence[int], target: Target) -> Place:
-    """The gate whose removal or replacement gives the target; else the first place for a new one.
+class _Edit(NamedTuple):
+    faults: tuple[Fault, ...]
+    program: Program
+    odds: float
 
-    The state before each gate is compared with the target run backwards to just after it.
+
+@dataclass(frozen=True, eq=False)
+class Repairs:
+    """The search for edits that make a circuit meet its intent.
+
+    Attributes:
+        circuit: The circuit as the user passed it.
+        program: Its flattened form.
+        parts: The intents.
+        compare: The logic check of any circuit against those, without any search.
+        seed: The seed of every random choice.
     """
-    if target.given is None or target.width > QUICK_WIDTH or not support(ours.ops) <= set(qubits):
-        return Place()
-    wanted: Complexes = target.given
-    state, options = amplitudes_of(ours, qubits)[:, 0], []
 
-    def mended(axes: tuple[int, ...]) -> bool:
-        index = gather_index(axes, target.width)
-        best = np.linalg.svd(state[index].T @ wanted[index].conj(), compute_uv=False).sum()
-        return distance_at(best**2) <= TOLERANCE
+    circuit: QuantumCircuit
+    program: Program
+    parts: Sequence[Expected]
+    compare: Callable[[QuantumCircuit, Program], LogicResult]
+    seed: int
 
-    for axis, qubit in enumerate(qubits):
-        if mended((axis,)):
-            advice = f"One more gate on qubit {qubit} before its measurement would give that state."
-            options.append((3, SPARE, Place(advice, (qubit,))))
-    for op in reversed(ours.ops):
-        axes, at = tuple(qubits.index(wire) for wire in op.qubits), op.source
-        undo = matrix_of(op).conj().T
-        state, named = apply(undo, axes, state), f"instruction {at} ({op.name})"
-        if distance_at(abs(np.vdot(wanted, state)) ** 2) <= TOLERANCE:
-            options.append((0, at, Place(f"Removing {named} gives that state.", op.qubits, at)))
-        elif mended(axes):
-            advice = f"Another gate in place of {named} would give that state."
-            options.append((2 * len(axes) - bool(op.params), at, Place(advice, op.qubits, at)))
-        wanted = apply(undo, axes, wanted)
-        for axis, qubit in zip(axes, op.qubits, strict=True):
-            if mended((axis,)):
-                advice = f"One more gate on qubit {qubit} before {named} would give that state."
-                options.append((3, at, Place(advice, (qubit,), at)))
-    return min(options)[2] if options else Place()
+    def added_to(self, result: LogicResult) -> LogicResult:
+        """A mismatch with its repairs; or answers in doubt, if an edit makes them certain."""
+        # The user's function may refuse outcomes that only an edited circuit gives.
+        with suppress(OutOfReachError, TooLargeError, InputError):
+            return (self._repaired if result.status == "mismatch" else self._doubted)(result)
+        return result
+
+    def _repaired(self, result: LogicResult) -> LogicResult:
+        first, *others = result.findings
+        run = self._start(Budget(0, _is_edit, first.qubits))
+        if run.misfit < 0.01:
+            return result  # What is wrong is nothing that the goals see, such as a measurement.
+        # A reference has its own diff, and a compiler's gates say little about the source's.
+        thorough = run.dense and not (self._has_reference or run.outline.compiled)
+        found = search([run], _AT_ONCE if run.dense else SOFTWARE, 1 + thorough).explanations
+        single = [each for each in found if len(each.options[0][0]) == 1]
+        edits = self._confirmed(_edits(run, single))
+        if run.dense and (not edits or edits[0][1].faults[0].operation.finer):
+            nearest = [faults[0] for each in single for faults, _ in each.options[:2]]
+            fresh = self._start(Budget(0, _is_edit))
+            faults = chain(nearest, proposals(fresh) if thorough else ())
+            edits = self._confirmed(_fitted(fresh, faults)) or edits
+        edits = edits or self._confirmed(_edits(run, [k for k in found if k not in single]))
+        if not edits:
+            return self._with_lead(result, run, single)
+        findings = [finding for finding, _ in edits]
+        best = findings[0]
+        advice = _separation([edit.program for _, edit in edits]) if edits[1:] else ""
+        if best.kind == "gate_fault":
+            findings[0] = replace(
+                best, kind=first.kind, message=f"{result.summary} {best.message}{advice}"
+            )
+        else:
+            findings[0] = replace(best, message=best.message + advice)
+            findings.insert(0, replace(best, kind=first.kind, message=result.summary))
+        kept = [each for each in others if each.kind not in {f.kind for f in findings}]
+        return replace(result, findings=(*findings, *kept), repaired=best.edited)
+
+    def _with_lead(
+        self,
+        result: LogicResult,
+        run: IntentLikelihood,
+        found: Sequence[Explanation[IntentLikelihood]],
+    ) -> LogicResult:
+        first, *others = result.findings
+        if others or self._has_reference:
+            return result
+        if not found or (left := found[0].runs[0].loss / run.loss) > _LEAD:
+            advice = "No short edit that was tried meets it. A reference circuit would show where."
+            return replace(result, findings=(replace(first, message=f"{first.message} {advice}"),))
+        words = (
+            f"No edit that was tried meets the intent. As a lead, {min(1 - left, 0.99):.0%} of the "
+            "difference goes once {}."
+        )
+        return replace(result, findings=(first, self._finding(found[0].options[0][0], words)))
+
+    def _doubted(self, result: LogicResult) -> LogicResult:
+        run = self._start(Budget(_DOUBT_SECONDS, _is_plain))
+        for edit in _edits(run, search([run], SOFTWARE, 1).explanations)[:_MOST_CHECKS]:
+            (fault,) = edit.faults
+            if _is_plain(fault, run.outline) and (other := run.edited(fault)) and not other.misfit:
+                finding = self._finding(
+                    edit.faults, "The answers are certain, and equally likely, once {}."
+                )
+                summary = (
+                    f"{result.summary} One plain edit would make that certain and even: if the "
+                    "circuit is meant as it is, pass its distribution."
+                )
+                return LogicResult("inconclusive", summary, (finding, *result.findings))
+        return result
+
+    def _start(self, budget: Budget) -> IntentLikelihood:
+        circuit, program = self._outline.circuit, self._outline.program
+        if not program.width or len(program.ops) > _MOST_OPERATIONS:
+            raise OutOfReachError
+        dense = all(dense_form(program, measured=each) for each in (True, False))
+        if not dense and self._has_reference:
+            raise OutOfReachError  # The diff against a reference has a longer reach.
+        usual = np.interp(program.width, *_SECONDS) * (0.3 if self._has_reference else 1)
+        budget.seconds = budget.seconds or float(usual)
+        goals = [goal_of(circuit, program, each, self.seed, dense=dense) for each in self.parts]
+        return IntentLikelihood(self._outline, goals, budget, dense)
+
+    @property
+    def _has_reference(self) -> bool:
+        return any(isinstance(each, ExpectedCircuit) for each in self.parts)
+
+    @cached_property
+    def _outline(self) -> Outline:
+        """The circuit with any measurements that the intent implies, and its idle qubits too."""
+        circuit, program = self.circuit, self.program
+        if not program.outputs and any(map(_is_measured, self.parts)):
+            program = lower(circuit := with_measurements(circuit))
+        own = circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
+        qubits = tuple(sorted({*program.qubits, *own}))
+        if len(qubits) > MAX_AXES and all(
+            isinstance(each, ExpectedOutcomes) for each in self.parts
+        ):
+            return Outline(circuit, program)
+        place = [qubits.index(qubit) for qubit in program.qubits]
+        ops = [
+            op._replace(qubits=tuple([place[qubit] for qubit in op.qubits])) for op in program.ops
+        ]
+        return Outline(circuit, Program(tuple(ops), qubits, program.outputs))
+
+    def _confirmed(self, edits: Iterable[_Edit]) -> list[tuple[Finding, _Edit]]:
+        """The first few edits whose circuits the logic check clears."""
+        found: list[tuple[Finding, _Edit]] = []
+        for _, edit in zip(range(_MOST_CHECKS), edits, strict=False):
+            if len(found) == _SHOWN or (found and edit.odds < _RIVAL * found[0][1].odds):
+                break
+            words = "It also does once {}." if found else "It meets the intent once {}."
+            finding = self._finding(edit.faults, words)
+            with suppress(InputError):
+                if (edited := finding.edited) is not None:
+                    flat = lower(edited, self.program.outputs or None)
+                    if self.compare(edited, flat).status == "cleared":
+                        found.append((finding, edit))
+        return found
+
+    def _finding(self, faults: Sequence[Fault], words: str) -> Finding:
+        circuit, program = self._outline.circuit, self._outline.program
+        said = describe(faults, circuit, program)
+        message = words.replace("{}", said.clause) + _ADVICE.get(said.kind, "")
+        finding, size = said.finding(message, circuit, program), len(self.circuit.data)
+        edited, added = finding.edited, circuit.data[size:]
+        if edited is not None and added and edited.data[-len(added) :] == added:
+            edited, body = self.circuit.copy_empty_like(), edited.data[: -len(added)]
+            edited.data = body
+        own = tuple(at for at in finding.instructions if at < size)
+        return replace(finding, edited=edited, instruction=None, instructions=own)
+
+
+_ADVICE = {
+    "bit_order": " Qiskit writes bit 0 rightmost: reverse the measurements, or expected.",
+    "parameter_order": " Values bind in the order of circuit.parameters, which is sorted by name.",
+}
+
+
+def _is_measured(expected: Expected) -> bool:
+    if isinstance(expected, ExpectedCircuit):
+        return bool(lower(expected.circuit).outputs)
+    return isinstance(expected, ExpectedOutcomes)
+
+
+def _is_edit(fault: Fault, outline: Outline) -> bool:
+    """Bits that are lost after measurement are a fault of counts, and no way to mend a circuit."""
+    return not (fault.operation.wiring and fault.operation.wiring.misreads)
+
+
+def _is_plain(fault: Fault, outline: Outline) -> bool:
+    """One gate, or one line's rotations, and nothing fitted. More could replace the algorithm."""
+    if fault.operation.wiring or fault.operation.finer:
+        return False
+    ops, changes = outline.program.ops, fault.changes(outline.program)
+    if len(changes) == 1:
+        return len(*changes.values()) <= 2
+    turning = all(at < len(ops) and has_angles(ops[at]) for at in changes)
+    return turning and not outline.compiled and len({ops[at].name for at in changes}) == 1
+
+
+def _edits(run: IntentLikelihood, found: Sequence[Explanation[IntentLikelihood]]) -> list[_Edit]:
+    """Those that may meet the intent, likeliest first, with the odds of equal circuits added."""
+    merged: dict[object, _Edit] = {}
+    for each in found:
+        loose = any(trial.goal.loose for trial in run.trials)
+        if each.misfit > (25 if loose else 8):
+            continue
+        for faults, share in each.options:
+            program = run.outline.program
+            for fault in faults:
+                program = fault.apply(program)
+            odds = share * math.exp(each.log_odds - found[0].log_odds)
+            # People leave gates out more often than they write some that are not needed.
+            odds /= max(len(run.outline.program.ops) - len(program.ops), 1) ** 2
+            if faults[0].operation.wiring:
+                odds *= 20 if _reads_in_order(program) else 1
+            elif loose:
+                # An answer is a few bits, which a change to many gates often hits by chance.
+                odds /= len(faults[0].changes(run.outline.program)) or 1
+            first = merged.get(key := _by_qubit(program), _Edit(faults, program, 0.0))
+            merged[key] = first._replace(odds=first.odds + odds)
+    return sorted(merged.values(), key=lambda edit: -edit.odds)
+
+
+def _fitted(run: IntentLikelihood, faults: Iterable[Fault]) -> Iterator[_Edit]:
+    """The first of some faults whose angles can be fitted to the goals."""
+    for fault in faults:
+        if not run.spend(0):
+            return
+        if better := tuned(run, fault, tied=True) or tuned(run, fault, tied=False):
+            yield _Edit((better,), better.apply(run.outline.program), better.prior)
+            return
+
+
+def _reads_in_order(program: Program) -> bool:
+    qubits = [program.ops[at].qubits for at in program.readouts]
+    return qubits == sorted(qubits)
+
+
+def _by_qubit(program: Program) -> tuple[object, ...]:
+    wires: list[list[object]] = [[] for _ in program.qubits]
+    for op in program.ops:
+        on = frozenset(op.qubits) if op.name in SYMMETRIC else op.qubits
+        word = op.name, on, op.clbit, op.conditions, *(round(angle, 6) for angle in op.params)
+        for qubit in op.qubits if op.name != "barrier" else ():
+            wires[qubit].append(word)
+    return tuple(map(tuple, wires))
+
+
+def _separation(programs: Sequence[Program]) -> str:
+    """What further intent would tell several repairs apart."""
+    means = "a reference circuit"
+    for measured, intent in ((False, "the intended state"), (True, "the whole distribution")):
+        forms = [form for each in programs if (form := dense_form(each, measured=measured))]
+        finals = [Dense(form, measured=measured).final for form in forms]
+        for first, second in combinations(finals, 2):
+            if measured:
+                apart = np.abs(overlap(first, first) - overlap(second, second)).sum() > 0.01
+            else:
+                apart = np.linalg.norm(first.conj() @ second.T, "nuc") < 0.999
+            means = intent if apart else means
+    return f" Several edits meet it, so this may not be the cause: pass {means} to tell them apart."

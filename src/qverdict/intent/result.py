@@ -35,6 +35,10 @@ class LogicResult:
     repaired: QuantumCircuit | None = field(default=None, repr=False, compare=False)
 
 
+class Uncertain(LogicResult):
+    """Answers that lead, without being certain and equally likely."""
+
+
 class OutOfReachError(Exception):
     """No exact method applies. The message is the reason."""
 
@@ -54,7 +58,7 @@ def mismatch(
 def combined(results: Sequence[LogicResult]) -> LogicResult:
     """The result for intents that must all hold: the first of the worst, or all if cleared."""
     worst = min(results, key=lambda each: _WORST_FIRST.index(each.status))
-    if worst.status != "cleared":
+    if worst.status != "cleared" or len(results) == 1:
         return worst
     summary = " ".join(dict.fromkeys(each.summary for each in results))
     return LogicResult("cleared", summary, tuple(f for each in results for f in each.findings))

@@ -43,7 +43,6 @@ from qverdict.intent.outputs import (
     moments,
     qubit_output,
 )
-from qverdict.intent.repair import find_repair
 from qverdict.intent.result import TOLERANCE, LogicResult, OutOfReachError, mismatch
 from qverdict.intent.rewriting import (
     Gates,
@@ -74,7 +73,7 @@ def check_state(
     made = origin(circuit, ours, device)
     compiled = made != "written"
     read = readout_qubits(program)
-    choices, lost = _placements(circuit, program, target.width, compiled)
+    choices, lost = placements(circuit, program, target.width, compiled)
     loose = unfenced_qubits(program) if compiled else set()
     distances = []
 
@@ -163,7 +162,7 @@ def check_state(
         f"{round(1 - apart**2, 5):g} with the expected one."
     )
     if target.gates is None:
-        return mismatch(summary, *find_repair(ours, qubits, target), causes)
+        return mismatch(summary, causes=causes)
     diff = beside(qubits, loose if made != "translated" else ())
     return diff.mismatch(summary, diff.mistakes(), causes)
 
@@ -184,7 +183,7 @@ def _unsimulated(diff: Diff) -> LogicResult | None:
     return _UNSEEN_PHASES if pairing.measured and judged.status == "cleared" else judged
 
 
-def _placements(
+def placements(
     circuit: QuantumCircuit, program: Program, width: int, compiled: bool
 ) -> tuple[list[tuple[int, ...]], bool]:
     """The qubits that may be meant to hold the state, and whether a layout has been lost."""

@@ -205,12 +205,20 @@ class MpsOutput:
 
     def log_probability(self, bits: Bits) -> Floats:
         """The natural logarithm of each row's probability."""
+        return self._follow(bits)[0]
+
+    def amplitudes(self, bits: Bits) -> Array:
+        """Each row's amplitudes, with shape `(states of the other wires, rows)`."""
+        logs, vectors = self._follow(bits)
+        return np.asarray(vectors.T * np.exp(logs / 2))
+
+    def _follow(self, bits: Bits) -> tuple[Floats, Array]:
         own = np.zeros((len(bits), len(self._sites)), dtype=np.uint8)
         own[:, self._columns] = bits
-        consistent = (own[:, self._columns] == bits).all(axis=1)
-        return np.where(consistent, self._walk(own, None), -np.inf)
+        logs, vectors = self._walk(own, None)
+        return np.where((own[:, self._columns] == bits).all(axis=1), logs, -np.inf), vectors
 
-    def _walk(self, bits: Bits, rng: np.random.Generator | None) -> Floats:
+    def _walk(self, bits: Bits, rng: np.random.Generator | None) -> tuple[Floats, Array]:
         rows = np.arange(len(bits))
         vectors, logs = np.ones((len(bits), 1), dtype=complex), np.zeros(len(bits))
         for place, site in enumerate(self._sites):
@@ -221,7 +229,7 @@ class MpsOutput:
             chosen = odds[rows, bits[:, place]]
             vectors = branches[rows, bits[:, place]] / np.sqrt(chosen)[:, None]
             logs += np.log(chosen)
-        return logs
+        return logs, vectors
 
 
 def shortest_line(gates: Sequence[Sequence[int]], width: int) -> tuple[list[int], int]:

@@ -17,7 +17,7 @@ from qverdict.storage import json_text, write_atomically
 from qverdict.training import simulated
 from qverdict.training.cases import Maker
 from qverdict.training.estimates import estimates_case
-from qverdict.training.evaluation import multi_basis, plots, replication
+from qverdict.training.evaluation import multi_basis, plots, repairs, replication
 from qverdict.training.evaluation.scoring import Outcome, Tally, judge, tallies, tally_table
 from qverdict.training.fit import MIN_SAMPLES, autodiff
 from qverdict.training.probing import probed_case
@@ -102,6 +102,10 @@ SUITES: dict[str, tuple[str, Callable[[Settings], Report]]] = {
     "reference": (
         "With an intent as `expected` (simulated)",
         _uneven(simulated.reference_case, 600),
+    ),
+    "repair": (
+        "Repair from the intended distribution, 4 to 7 qubits",
+        lambda s: Report(*repairs.measure(s)),
     ),
     "probes": ("Follow-up probes (simulated)", _uneven(probed_case, 180)),
     "published": _PUBLISHED,

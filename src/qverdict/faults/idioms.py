@@ -1,0 +1,228 @@
+"""Code that falls short of an idiom: a loop over bonds, an uncomputation, a control, a QFT."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations, groupby, pairwise, product
+
+from qverdict.circuit.gates import gate, is_standard
+from qverdict.circuit.program import Changes, Op, Program
+from qverdict.faults import operations as do
+from qverdict.faults.fault import Fault, FaultBatch, Group, Operation, Part, Sites
+from qverdict.faults.groups import statements
+from qverdict.faults.outline import Outline
+
+# Shares of all bugs.
+_RANGES, _UNCOMPUTED, _CONTROLS, _FOURIER, _READOUT = 0.02, 0.005, 0.008, 0.004, 0.005
+_CONTROLLED = {"x": "cx", "z": "cz", "cx": "ccx", "cz": "ccz", "swap": "cswap", "p": "cp"}
+_CONTROLLED |= {"rx": "crx", "ry": "cry", "rz": "crz"}
+_BARE = {controlled: bare for bare, controlled in _CONTROLLED.items()}
+_PHASES = ("cp", "cu1", "crz")
+_Weighted = Iterator[tuple[Operation, Group, float]]
+
+
+def idioms(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
+    """Each idiom's faults, which split its share."""
+    faults = []
+    for share, find in (
+        (_RANGES, _ranges),
+        (_UNCOMPUTED, _uncomputations),
+        (_CONTROLS, _controls),
+        (_FOURIER, _transforms),
+        (_READOUT, _readouts),
+    ):
+        found = [] if outline.compiled else list(find(outline))
+        total = sum(odds for _, _, odds in found)
+        faults += [Fault(what, where, share * odds / total) for what, where, odds in found]
+    yield sorted(faults, key=lambda fault: -fault.prior)[: near.capacity // 4 + 8]
+
+
+def _roles(ops: Sequence[Op]) -> list[int]:
+    """The qubits of one pass of a loop, in the order of its first gate on several."""
+    ordered = sorted(ops, key=lambda op: -len(op.qubits))
+    return list(dict.fromkeys(qubit for op in ordered for qubit in op.qubits))
+
+
+def _ranges(outline: Outline) -> _Weighted:
+    """A loop's body, on each qubit of a register or on each bond of a usual graph."""
+    lone = [Group(each.parts, "", True, 1) for each in statements(outline) if not each.parts[0][1:]]
+    shares = [*outline.groups, *((group, 0.1 / len(lone)) for group in lone)]
+    for group, share in shares:
+        part = group.parts[0]
+        size = len(_roles([outline.program.ops[at] for at in part[: group.period or len(part)]]))
+        for qubits in outline.registers[:3] if group.block and size <= 2 else ():
+            line, ends = list(pairwise(qubits)), [(qubits[-1], qubits[0])] * (len(qubits) > 2)
+            graphs: dict[str, Sequence[Sequence[int]]] = {
+                "each pair of neighbours": line,
+                "each pair of neighbours on a ring": line + ends,
+                "the even bonds and then the odd ones": line[::2] + line[1::2],
+                "the first qubit with each other one": [(qubits[0], other) for other in qubits[1:]],
+                "each other qubit with the last one": [
+                    (other, qubits[-1]) for other in qubits[:-1]
+                ],
+                "all pairs": list(combinations(qubits[:12], 2)),
+            }
+            if size == 1:
+                graphs = {"each qubit": [(qubit,) for qubit in qubits]}
+            for words, passes in graphs.items():
+                yield _looped(words, passes, group.period), group, share
+
+
+def _looped(words: str, passes: Sequence[Sequence[int]], period: int) -> Operation:
+    def rewrite(program: Program, part: Part) -> Changes:
+        ops, size = [program.ops[at] for at in part], period or len(part)
+        bodies = [ops[start : start + size] for start in range(0, len(ops), size)]
+        if any(len(_roles(body)) != len(passes[0]) for body in bodies):
+            return {}
+        # A pass that is already there keeps its angles.
+        known = {tuple(_roles(body)): body for body in bodies}
+        roles, written = _roles(bodies[-1]), list[Op]()
+        for qubits in passes:
+            moved = (do.on(op, [qubits[roles.index(q)] for q in op.qubits]) for op in bodies[-1])
+            written += known.get(tuple(qubits), moved)
+        same = next(
+            (k for k, (a, b) in enumerate(zip(ops, written, strict=False)) if a is not b), 0
+        )
+        same = max(same - 1, 0)
+        while len(ops) > same + 1 < len(written) and ops[-1] is written[-1]:
+            del ops[-1], written[-1]
+        return {**dict.fromkeys(part[same : len(ops)], ()), part[same]: written[same:]}
+
+    return Operation(f"{{group}} runs on {words}", rewrite, "repeated_fault")
+
+
+def _uncomputations(outline: Outline) -> _Weighted:
+    """Each pass of a loop ends by undoing its first gates, as around a rotation."""
+
+    def undoing(period: int, count: int) -> Operation:
+        def rewrite(program: Program, part: Part) -> Changes:
+            passes = [part[start : start + period] for start in range(0, len(part), period)]
+            return {
+                own[-1]: (program.ops[own[-1]], *do.inverse([program.ops[k] for k in own[:count]]))
+                for own in passes
+            }
+
+        return Operation("each pass of {group} ends with {added}", rewrite, "repeated_fault")
+
+    ops = outline.program.ops
+    for group, share in outline.groups:
+        for count in range(1, group.period):
+            yield undoing(group.period, count), group, share
+    # Where the loop does not show, as when its passes are unevenly spread.
+    pairs = [(at, after) for at, after in pairwise(outline.gates) if ops[at].qubits[1:]]
+    inside = [pair for pair in pairs if set(ops[pair[1]].qubits) < set(ops[pair[0]].qubits)]
+    for names in dict.fromkeys((ops[at].name, ops[after].name) for at, after in inside):
+        parts = tuple(pair for pair in inside if (ops[pair[0]].name, ops[pair[1]].name) == names)
+        yield undoing(2, 1), Group(parts, f"{names[0]} and then {names[1]}"), 0.05
+
+
+def _controls(outline: Outline) -> _Weighted:
+    """One control more or fewer, on a gate and on its repetitions."""
+    ops, alike = outline.program.ops, dict[tuple[object, ...], list[int]]()
+    for at in outline.gates:
+        if is_standard(ops[at]) and not ops[at].conditions:
+            alike.setdefault(ops[at][:2], []).append(at)
+    for own in alike.values():
+        op = ops[own[0]]
+        groups = [(Group(([at],)), 1 / len(own)) for at in own[:6]]
+        groups += [(Group((own,), f"the same {op.name}, in each repetition,"), 2)] * (len(own) > 1)
+        others = [
+            qubit for qubit in range(min(outline.program.width, 12)) if qubit not in op.qubits
+        ]
+        for group, share in groups:
+            for qubit in others if op.name in _CONTROLLED else ():
+                odds = share * (1 if op.qubits[1:] else 0.05) / len(others)
+                yield _becomes(_CONTROLLED[op.name], (qubit, *op.qubits)), group, odds
+                yield (
+                    _becomes(_CONTROLLED[op.name], (qubit, *op.qubits), on_zero=True),
+                    group,
+                    odds / 2,
+                )
+            for slot in range(len(op.qubits) - (op.name not in ("cz", "ccz"))):
+                if op.name in _BARE and not (op.name == "cswap" and slot):
+                    rest = op.qubits[:slot] + op.qubits[slot + 1 :]
+                    yield _becomes(_BARE[op.name], rest), group, 0.2 * share
+
+
+def _becomes(name: str, qubits: tuple[int, ...], *, on_zero: bool = False) -> Operation:
+    def change(op: Op) -> list[Op]:
+        flips = [gate("x", qubits[:1], op.source)] * on_zero
+        return [*flips, gate(name, qubits, op.source, op.params), *flips]
+
+    words = "gains a control on 0, and " * on_zero
+    return do.each_gate(f"{{group}} {words}becomes {{added}}", change)
+
+
+def _transforms(outline: Outline) -> _Weighted:
+    """Gates that look like a Fourier transform, replaced by one in each usual convention."""
+    ops = outline.program.ops
+    for qubits in (each for each in outline.registers if len(each) <= 32):
+        runs: list[list[int]] = []
+        for inside, run in groupby(outline.gates, lambda at: _may_transform(ops[at], qubits)):  # noqa: B023
+            if inside and (own := list(run)) and any(ops[at].name in _PHASES for at in own):
+                runs.append(own)
+        for part, after in pairwise([*runs[:4], []]):
+            layer = [ops[at].name for at in part[: len(qubits)]] == ["h"] * len(qubits)
+            for start, flags in product({0, layer * len(qubits)}, product((False, True), repeat=3)):
+                first = Group((part[start:],), "the block", True)
+                yield _fourier(qubits, flags, part[start]), first, 1
+                if after:
+                    both = Group((part[start:], after), "the block, with its inverse later on,")
+                    yield _fourier(qubits, flags, part[start]), both, 1
+
+
+def _may_transform(op: Op, qubits: Sequence[int]) -> bool:
+    return op.name in ("h", "swap", *_PHASES) and set(op.qubits) <= set(qubits)
+
+
+def _fourier(qubits: Sequence[int], flags: Sequence[bool], start: int) -> Operation:
+    inverse, unswapped, mirrored = flags
+    wires, size = qubits[:: -1 if mirrored else 1], len(qubits)
+
+    def rewrite(program: Program, part: Part) -> Changes:
+        source, ops = program.ops[part[0]].source, []
+        for high in reversed(range(size)):
+            ops.append(gate("h", (wires[high],), source))
+            for low in reversed(range(high)):
+                ops.append(
+                    gate("cp", (wires[low], wires[high]), source, (math.pi / 2 ** (high - low),))
+                )
+        ops += [
+            gate("swap", (wires[k], wires[~k]), source) for k in range(size // 2 * (not unswapped))
+        ]
+        undone = inverse != (part[0] != start)
+        return {**dict.fromkeys(part, ()), part[0]: do.inverse(ops) if undone else ops}
+
+    name = f"{'an inverse' if inverse else 'a'} QFT {'without' if unswapped else 'with'} swaps"
+    order = ", on its qubits in reverse order" if mirrored else ""
+    return Operation(f"{{group}} is {name}{order}", rewrite, "block_fault")
+
+
+def _reading(qubits: Sequence[int]) -> Operation:
+    def rewrite(program: Program, part: Part) -> Changes:
+        return {at: (do.on(program.ops[at], [q]),) for at, q in zip(part, qubits, strict=True)}
+
+    return Operation("the measurements become {added}", rewrite, "measurement_use")
+
+
+def _readouts(outline: Outline) -> _Weighted:
+    """Another register measured at the end, or a qubit reset after it is measured midway."""
+    program = outline.program
+    ends = [at for at in program.readouts if at in program.final_measurements]
+    read, every = [program.ops[at].qubits[0] for at in ends], tuple(range(program.width))
+    if ends and min(ends) > max(outline.gates, default=0):
+        options = [every[: len(ends)], every[-len(ends) :], *outline.registers]
+        for qubits in dict.fromkeys(options):
+            if len(qubits) == len(ends) and set(qubits) != set(read):
+                yield _reading(qubits), Group((ends,)), 1
+    early = [
+        at
+        for at, op in enumerate(program.ops)
+        if op.name == "measure" and at < outline.ends[op.qubits[0]] and not op.conditions
+    ]
+    reset = do.each_gate(
+        "{group} is followed by a reset", lambda op: (op, Op("reset", op.qubits, op.source))
+    )
+    for own in [[at] for at in early[:8]] + [early] * (len(early) > 1):
+        yield reset, Group((own,), "every measurement midway"), 1

@@ -1,0 +1,135 @@
+"""A mismatch comes with the edit that mends it, for any form of intent."""
+
+import json
+
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit, qasm3
+from qiskit.circuit.library import QFTGate
+from qiskit.quantum_info import Operator, Statevector
+
+from qverdict import check, diagnose
+from qverdict.cli import main
+from qverdict.training.evaluation.repairs import judge_repair
+
+
+def measured(circuit):
+    return circuit.measure_all(inplace=False)
+
+
+def ghz(width=3, angle=np.pi / 2, gap=None):
+    circuit = QuantumCircuit(width)
+    circuit.ry(angle, 0)
+    for low in sorted(set(range(width - 1)) - {gap}):
+        circuit.cx(low, low + 1)
+    return circuit
+
+
+def qaoa(gamma=2.0, bonds=5, width=5):
+    circuit = QuantumCircuit(width)
+    circuit.h(range(width))
+    for cost, mixer in ((0.35, 0.9), (0.55, 0.4)):
+        for low in range(bonds):
+            circuit.rzz(gamma * cost, low, (low + 1) % width)
+        circuit.rx(mixer, range(width))
+    return circuit
+
+
+def grover(answer, width=3, rounds=1):
+    circuit = QuantumCircuit(width)
+    circuit.h(range(width))
+    for marked in (answer, 0) * rounds:
+        zeros = [qubit for qubit in range(width) if not marked >> qubit & 1]
+        for qubit in zeros:
+            circuit.x(qubit)
+        circuit.mcp(np.pi, list(range(1, width)), 0)
+        for qubit in zeros:
+            circuit.x(qubit)
+        circuit.h(range(width))
+    return circuit
+
+
+def test_a_convention_is_repaired_with_its_plain_value():
+    result = diagnose(
+        measured(qaoa(1)), {"00000": 9}, expected=Statevector(qaoa()).probabilities_dict()
+    )
+    assert result.repaired == result.findings[0].edited == measured(qaoa())
+    assert result.findings[1].kind == "repeated_fault"
+    assert "every rzz is twice as large" in result.findings[1].message
+    assert result.findings[0].instructions == (*range(5, 10), *range(15, 20))
+
+
+def test_a_missing_pass_and_an_odd_factor_are_repaired():
+    state = Statevector(qaoa())
+    for wrong, expected in ((qaoa(bonds=4), state.probabilities_dict()), (qaoa(0.77), state)):
+        assert Operator(check(wrong, expected).repaired).equiv(Operator(qaoa()), atol=3e-3)
+
+
+def test_a_wide_circuit_is_repaired():
+    ends = ["0" * 40, "1" * 40]
+    assert check(measured(ghz(40, gap=24)), ends).repaired.count_ops()["cx"] == 39
+    flipped = ghz(40)
+    flipped.x(17)
+    assert check(flipped, dict.fromkeys(ends, 0.5)).repaired is not None
+
+
+def test_a_weak_intent_says_what_would_single_out_the_cause():
+    circuit = ghz()
+    circuit.x(0)
+    result = check(measured(circuit), {"000", "111"})
+    assert len(result.findings) == 3
+    assert "may not be the cause: pass" in result.findings[0].message
+    assert all(check(each.edited, {"000", "111"}).status == "cleared" for each in result.findings)
+
+
+def test_no_repair_is_claimed_where_none_is_confirmed():
+    chances = np.random.default_rng(0).dirichlet(np.ones(16))
+    result = check(ghz(4), {f"{k:04b}": chance for k, chance in enumerate(chances)})
+    assert (result.status, result.repaired) == ("mismatch", None)
+
+
+@pytest.mark.parametrize("width", [3, 20])
+def test_answers_do_not_clear_what_one_plain_edit_would_make_certain(width):
+    stray, ends = ghz(width), {"0" * width, "1" * width}
+    stray.ry(1.2, 2)
+    for circuit in (stray, ghz(width, np.pi / 4)):
+        result = check(measured(circuit), ends)
+        assert (result.status, result.repaired) == ("inconclusive", None)
+        assert check(result.findings[0].edited, dict.fromkeys(ends, 0.5)).status == "cleared"
+
+
+@pytest.mark.parametrize(("width", "rounds"), [(3, 1), (3, 2), (4, 2)])
+def test_a_correct_grover_search_stays_cleared(width, rounds):
+    for answer in (0, 2, 5, 2**width - 1):
+        assert check(grover(answer, width, rounds), f"{answer:0{width}b}").status == "cleared"
+
+
+def test_the_command_writes_the_repair(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.qasm").write_text(qasm3.dumps(QFTGate(3).inverse().definition))
+    assert main(["check", "a.qasm", "--expected", "qft", "--repaired", "b.qasm"]) == 1
+    assert main(["check", "b.qasm", "--expected", "qft"]) == 0
+
+
+def test_programs_with_a_wrong_line_are_never_repaired_wrongly():
+    done = [judge_repair("test", 7, index) for index in range(14)]
+    assert not any(each.right is False for each in done)
+    assert sum(each.right is True for each in done) >= 9
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("deutsch", "becomes x on qubit 1"),
+        ("se17043", "gains a control"),
+        ("se18448-intent", "layer of h on qubits 0, 1, 2 and 3 is added at the start"),
+        ("se21138", "opposite order"),
+        ("se9871-intent", "x on qubit 0 is added"),
+    ],
+)
+def test_public_reports_have_their_cause_named(shared_data, name, words):
+    folder = shared_data.parent / "faults" / "reports" / name
+    result = check(
+        folder / "circuit.qasm", json.loads((folder / "case.json").read_text())["expected"]
+    )
+    assert any(words in each.message for each in result.findings[:3])
