@@ -49,6 +49,7 @@ def test_an_intent_is_needed():
         (biased(0.002), {"0": 1.0}, "inconclusive"),
         (biased(0.002, 0.3), {"00": 0.7, "10": 0.3}, "cleared"),
         (bell(), {"00": 527 / 1024, "11": 497 / 1024}, "inconclusive"),
+        (bell(91), Statevector(bell()).probabilities_dict(), "mismatch"),
         (biased(1, 0, 1), "101", "cleared"),
         (bell(), {"00", "11"}, "cleared"),
         (bell(), "11", "mismatch"),

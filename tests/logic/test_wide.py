@@ -66,7 +66,7 @@ def test_a_wide_ghz_state_against_every_form():
     turned.z(77)
     for expected in (set(ends), dict.fromkeys(ends, 0.5), measured(body), body):
         assert check(measured(body), expected).status == "cleared"
-        result = check(measured(flipped), expected)
+        result = check(measured(flipped), expected, repair=False)
         assert (result.status, result.findings[0].qubits) == ("mismatch", (77,))
         wanted = "mismatch" if expected is body else "cleared"
         assert check(measured(turned), expected).status == wanted

@@ -57,8 +57,10 @@ def demo(
             continue
         title = textwrap.fill(f"{step}. {story}", width)
         typer.echo(f"{output.paint(title, 'heading')}\n{'=' * width}")
-        typer.echo(describe(diagnosis, width=width, paint=output.paint, brief=True) + "\n")
+        shown = replace(diagnosis, findings=diagnosis.findings[:1])
+        typer.echo(describe(shown, width=width, paint=output.paint, brief=True) + "\n")
     output.write_files(results, report)
     typer.echo(
-        "Next: qverdict check CIRCUIT --expected INTENT, or qverdict diagnose CIRCUIT COUNTS", err=True
+        "Next: qverdict check CIRCUIT --expected INTENT, or qverdict diagnose CIRCUIT COUNTS",
+        err=True,
     )

@@ -195,8 +195,10 @@ def rounding_of(wanted: Floats) -> tuple[float, bool]:
     # One decimal is taken for rounding only if the sum betrays it: 0.7 and 0.3 are meant exactly.
     unit = last_digit(wanted, 1 if abs(wanted.sum() - 1) > 0.05 else 2)
     # So are halves, quarters and even shares that add up to 1, far more often than not.
-    even = np.ptp(wanted[wanted > 0]) == 0
-    return unit, bool(abs(wanted.sum() - 1) < 1e-9 and (even or not (wanted * 8 % 1).any()))
+    even = np.ptp(wanted[wanted > 1e-9]) < 1e-9
+    return unit, bool(
+        abs(wanted.sum() - 1) < 1e-9 and (even or not ((wanted * 8).round(8) % 1).any())
+    )
 
 
 def last_digit(values: Floats, fewest: int) -> float:
