@@ -12,20 +12,20 @@ if TYPE_CHECKING:
     from qverdict.api.check import CheckResult as CheckResult
     from qverdict.api.check import check as check
     from qverdict.api.diagnose import diagnose as diagnose
+    from qverdict.api.estimates import diagnose_estimates as diagnose_estimates
+    from qverdict.api.investigate import investigate as investigate
     from qverdict.api.predict import Prediction as Prediction
     from qverdict.api.predict import predict as predict
     from qverdict.circuit.tracing import trace as trace
     from qverdict.devices.device import Device as Device
     from qverdict.devices.load import load_device as load_device
     from qverdict.errors import InputError as InputError
-    from qverdict.inference.estimates import diagnose_estimates as diagnose_estimates
     from qverdict.inputs.circuits import load_circuit as load_circuit
     from qverdict.inputs.intents import Computes as Computes
     from qverdict.inputs.intents import Value as Value
     from qverdict.inputs.runs import Run as Run
     from qverdict.inputs.runs import load_runs as load_runs
     from qverdict.probes import Probe as Probe
-    from qverdict.probes import investigate as investigate
     from qverdict.probes import plan_probes as plan_probes
     from qverdict.results import Comparison as Comparison
     from qverdict.results import Diagnosis as Diagnosis
@@ -55,9 +55,9 @@ _HOMES = {
     "Verdict": "results",
     "check": "api.check",
     "diagnose": "api.diagnose",
-    "diagnose_estimates": "inference.estimates",
+    "diagnose_estimates": "api.estimates",
     "diagnose_many": "api.batch",
-    "investigate": "probes",
+    "investigate": "api.investigate",
     "load_circuit": "inputs.circuits",
     "load_device": "devices.load",
     "load_runs": "inputs.runs",

@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit
 from qverdict import Verdict
 from qverdict.inference.anfis import load_model
 from qverdict.inference.case import read_case
-from qverdict.paper.features import log_bhattacharyya
+from qverdict.inference.features import log_bhattacharyya
 from qverdict.paper.method import assess_paper, decide
 from qverdict.training.families.blocks import ghz_chain, measured
 

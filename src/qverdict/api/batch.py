@@ -49,13 +49,14 @@ def diagnose_run(run: Run, **options: Any) -> Diagnosis:
         "device": run.device,
         "layout": run.layout,
     }
+    settings |= {"twirled": run.twirled, "decoupled": run.decoupled}
     settings |= {name: value for name, value in options.items() if value is not None}
     if (measured := run.estimates) is None:
         diagnosis = diagnose(run.circuit, run.counts, **settings)
     else:
-        from qverdict.inference.estimates import diagnose_estimates
+        from qverdict.api.estimates import diagnose_estimates
 
-        unfit = [name for name in ("model", "probes") if name in settings]
+        unfit = [name for name in ("shots", "probes") if name in settings]
         if settings.pop("method", "calibrated") != "calibrated" or unfit:
             wanted = unfit[0] if unfit else "the paper's method"
             raise InputError(f"{wanted} needs counts, but this run has only expectation values")

@@ -4,34 +4,47 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from qverdict.circuit.source import with_sources
 from qverdict.errors import InputError
+from qverdict.faults.outline import Outline
 from qverdict.inference.case import Case, read_case
-from qverdict.inference.narrow import assess_narrow, fits
+from qverdict.inference.damage import damage
+from qverdict.inference.findings import diagnosis_of, out_of_reach
+from qverdict.inference.likelihoods.counts import likelihood_of
+from qverdict.inference.posterior import decision_model, infer
 from qverdict.inference.registers import with_register_use
 from qverdict.results import Diagnosis, Verdict
 
 if TYPE_CHECKING:
     from qverdict.devices.device import DeviceLike
-    from qverdict.inputs.aliases import CircuitLike, CountsLike
+    from qverdict.inference.anfis import ModelLike
+    from qverdict.inputs.aliases import CircuitLike, CountsLike, ExpectedLike
     from qverdict.intent import LogicResult
+    from qverdict.probes.storage import ProbesLike
 
 METHODS = ("calibrated", "paper")
+_PREDICTABLE = (
+    "Pass its answer as `expected`, or run a probe that can be predicted: the circuit followed by "
+    "its inverse, or with its angles rounded to quarter turns."
+)
 
 
 def diagnose(
     circuit: CircuitLike,
     counts: CountsLike,
     *,
-    expected: Any = None,
+    expected: ExpectedLike | None = None,
     device: DeviceLike | None = None,
     layout: Sequence[int] | None = None,
     method: str = "calibrated",
     seed: int = 0,
-    probes: Any = None,
-    model: Any = None,
+    probes: ProbesLike | None = None,
+    model: ModelLike | None = None,
+    shots: int | None = None,
+    twirled: bool | None = None,
+    decoupled: bool | None = None,
 ) -> Diagnosis:
     """Say whether a run's counts show a software bug, hardware noise, or too little to tell.
 
@@ -49,6 +62,9 @@ def diagnose(
         seed: The seed of the randomised steps.
         probes: The results of the follow-up circuits from `plan_probes`.
         model: A file from `qverdict train`, to use in place of the shipped model.
+        shots: The number that was asked for, so that lost shots show.
+        twirled: Whether the gates were Pauli-twirled, which makes coherent errors less plausible.
+        decoupled: Whether dynamical decoupling was on, which does the same for detuning.
 
     Raises:
         InputError: An argument is unusable, or the arguments do not fit together.
@@ -56,18 +72,29 @@ def diagnose(
     _check_method(method)
     if isinstance(seed, bool) or not hasattr(seed, "__index__") or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}")
+    if shots is not None and (
+        isinstance(shots, bool) or not hasattr(shots, "__index__") or shots < 1
+    ):
+        raise InputError(f"shots must be a whole number from 1, not {shots!r}")
     if probes is not None and method != "calibrated":
         raise InputError("probes are weighed by the calibrated method only")
     case = read_case(circuit, counts, expected=expected, device=device, layout=layout, seed=seed)
-    diagnosis = diagnose_case(case, method=method, model=model)
+    case = replace(case, twirled=bool(twirled), decoupled=bool(decoupled))
+    diagnosis = diagnose_case(case, method=method, model=model, shots=shots)
     if probes is None:
         return diagnosis
     from qverdict.probes import weigh_probes
 
-    return weigh_probes(case, diagnosis, probes)
+    return weigh_probes(case, diagnosis, probes, decision_model(model))
 
 
-def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) -> Diagnosis:
+def diagnose_case(
+    case: Case,
+    *,
+    method: str = "calibrated",
+    model: ModelLike | None = None,
+    shots: int | None = None,
+) -> Diagnosis:
     """`diagnose`, on inputs that have been read."""
     _check_method(method)
     logic = None
@@ -79,15 +106,8 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
         from qverdict.paper.method import assess_paper
 
         diagnosis = assess_paper(case, model)
-    elif fits(case.program):
-        cleared = logic is not None and logic.status == "cleared"
-        diagnosis = assess_narrow(
-            case.noisy, case.counts, case.circuit, model=model, seed=case.seed, cleared=cleared
-        )
     else:
-        from qverdict.inference.wide import assess_wide
-
-        diagnosis = assess_wide(case)
+        diagnosis = _judge(case, model, shots, cleared=bool(logic and logic.status == "cleared"))
     diagnosis = replace(
         diagnosis,
         shots=case.counts.shots,
@@ -114,6 +134,22 @@ def diagnose_case(case: Case, *, method: str = "calibrated", model: Any = None) 
     return replace(diagnosis, findings=findings)
 
 
+def _judge(case: Case, model: ModelLike | None, shots: int | None, *, cleared: bool) -> Diagnosis:
+    """The verdict on the counts, against the circuit alone."""
+    anfis, outline = decision_model(model), Outline(case.circuit, case.program, case.noisy)
+    if run := likelihood_of(outline, case.counts, case.expected, case.seed):
+        diagnosis = diagnosis_of(infer([run]), anfis, cleared=cleared)
+    else:
+        diagnosis = out_of_reach(case.noisy.budget, case.program.width, _PREDICTABLE)
+    if damaged := damage(case, shots):
+        summary = (
+            f"The counts were damaged after measurement. {damaged[0].message.partition('. ')[0]}."
+        )
+        found = {"summary": summary, "findings": tuple(damaged), "rules": ()}
+        return replace(diagnosis, verdict=Verdict.SOFTWARE_BUG, p_noise=0.0, **found)  # type: ignore[arg-type]
+    return diagnosis
+
+
 def _allow_for_loops(case: Case, diagnosis: Diagnosis) -> Diagnosis:
     from qverdict.intent.loops import cut_short
 
@@ -136,7 +172,7 @@ def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:
         summary, findings = f"{logic.summary} {diagnosis.summary}", (*logic.findings, *findings)
         if logic.status == "inconclusive" and verdict is Verdict.HARDWARE_NOISE:
             verdict = Verdict.UNCERTAIN
-        elif logic.status == "cleared" and verdict is Verdict.UNCERTAIN and diagnosis.too_deep:
+        elif logic.status == "cleared" and verdict is Verdict.UNCERTAIN and _only_deep(diagnosis):
             verdict = Verdict.HARDWARE_NOISE
             summary = (
                 f"{logic.summary} The run is too deep: noise has left too little of its signal."
@@ -149,6 +185,12 @@ def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:
         logic_checked=True,
         repaired=logic.repaired,
     )
+
+
+def _only_deep(diagnosis: Diagnosis) -> bool:
+    """Whether the foreseen loss of signal is all that keeps a run from being cleared."""
+    kinds = {finding.kind for finding in diagnosis.findings}
+    return diagnosis.too_deep and "unexplained" not in kinds
 
 
 def _check_method(method: str) -> None:

@@ -147,8 +147,7 @@ class _Builder:
             elif earlier is not None and op.name == "measure":
                 # The new record takes the qubit's value, or else keeps the old one.
                 if earlier in controls and table is not None:
-                    index = np.arange(len(table))
-                    old = index >> controls.index(earlier) & 1
+                    old = np.arange(len(table)) >> controls.index(earlier) & 1
                     stack = np.where(table[:, None, None], _adding(0, 1, 2), _FLIPS[old])
                     self._controlled(at, stack, axes, controls)
                     return

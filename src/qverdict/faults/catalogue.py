@@ -27,6 +27,6 @@ SOFTWARE: Catalogue = (
 )
 HARDWARE: Catalogue = (
     (hardware.broken_readouts, hardware.stray_rotations),
-    (hardware.coherent_parts,),
+    (hardware.coherent_parts, hardware.dead_couplers),
 )
 EVERYTHING: Catalogue = [(*ours, *theirs) for ours, theirs in zip(SOFTWARE, HARDWARE, strict=True)]

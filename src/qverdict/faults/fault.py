@@ -59,6 +59,7 @@ class Operation:
         kind: The kind of finding, where that is not decided by the size of the change.
         finer: For a fitted number, the same operation with numbers close by.
         wiring: For a fault after the gates, its effect on the bits. `rewrite` has the same effect.
+        qubits: The circuit's qubits to name, where those are not the changed gates' own.
     """
 
     words: str
@@ -66,6 +67,7 @@ class Operation:
     kind: str = ""
     finer: Callable[[], Iterable[Operation]] | None = None
     wiring: Wiring | None = None
+    qubits: tuple[int, ...] = ()
 
 
 class Fault(NamedTuple):

@@ -33,6 +33,8 @@ _READOUTS = (
 )
 _SUSPECT = 30.0  # How much likelier any fault is in a part that the calibration marks as unusable.
 _STRAY_TURN = 0.05  # For each error that a shot is expected to have, up to one.
+_INERT = np.eye(4, dtype=complex)
+_EXACT_WIDTH = 12
 _LEAST_ANGLE = 0.35  # Less than this in all is within the noise envelope.
 
 
@@ -169,13 +171,14 @@ def coherent_fault(
         rewrite,
         "bad_coupler" if part[1:] else "bad_qubit",
         lambda: [coherent_fault(noisy, error, part, size + k, step / 3) for k in do.nearby(step)],
+        qubits=tuple(noisy.program.qubits[qubit] for qubit in part),
     )
 
 
 def coherent_parts(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     """A qubit's detuning, gate phase or over-rotation, and a coupler's ZZ, of any size."""
     noisy, ops = outline.noisy, outline.program.ops
-    if noisy is None:
+    if noisy is None or outline.program.width > _EXACT_WIDTH:
         return
     uses: dict[tuple[int, ...], list[int]] = {}
     for at in outline.gates:
@@ -183,8 +186,7 @@ def coherent_parts(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
         parts = [(qubit,) for qubit in qubits] + [tuple(sorted(qubits))] * (len(qubits) == 2)
         for part in parts if not ops[at].conditions else ():
             uses.setdefault(part, []).append(at)
-    merit = np.full(outline.program.width, -np.inf)
-    np.maximum.at(merit, outline.places[1], near.scores)
+    merit = _merits(outline, near)
     # Twirling leaves only what builds up between gates, and decoupling removes just that.
     solid = noisy.device.technology in ("superconducting", "unknown")
     gates = (0.05 if noisy.twirled else 1.0) * (1.0 if solid else 0.2)
@@ -217,16 +219,18 @@ def _sizes(
 
 
 def stray_rotations(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
-    """A turn of one qubit about any axis, where the compiler has hidden what the hardware ran."""
+    """A turn of one qubit, where a compiler or the width keeps its cause from being simulated."""
     noisy = outline.noisy
-    if noisy is None or noisy.as_run or noisy.twirled:
+    if noisy is None or noisy.twirled or (noisy.as_run and outline.program.width <= _EXACT_WIDTH):
         return
     kept = np.argsort(-near.scores, kind="stable")[: min(np.isfinite(near.scores).sum(), 3000)]
     positions, qubits = (each[kept] for each in outline.places)
     angles = ANGLES[:-2]
     odds = np.exp(-np.abs(angles) / 0.6)
-    chance = _STRAY_TURN * min(noisy.budget.total - noisy.budget.readout, 1.0)
-    priors = np.tile(odds / odds.sum(), 3) * chance / 3 / len(outline.places[0])
+    errors = noisy.budget.total - noisy.budget.readout
+    chance = _STRAY_TURN * min(errors, max(outline.program.width / 6, 1))
+    axes = (0.05, 0.05, 0.9) if noisy.as_run else (0.3, 0.3, 0.4)
+    priors = np.kron(axes, odds / odds.sum()) * chance / len(outline.places[0])
 
     def turn(on: tuple[int, ...], variant: int) -> Operation:
         axis, angle = divmod(variant, len(angles))
@@ -237,8 +241,40 @@ def stray_rotations(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
         return do.rotate("r" + "xyz"[axis], on, float(angles[angle]), STEP, words, "bad_qubit")
 
     matrices = np.concatenate([rotations("r" + axis, angles) for axis in "xyz"])
+    suspect = np.isin(qubits, [qubit for part in noisy.suspects for qubit in part])
+    priors = np.outer(np.where(suspect, _SUSPECT, 1), priors)
     if len(kept) and chance:
         yield added(positions, qubits[:, None], matrices, priors, turn)
+
+
+def dead_couplers(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
+    """A coupler whose gates do nothing, which can undo a routing swap.
+
+    For one that is used once this is a missing gate, unless the calibration marks it as unusable.
+    """
+    noisy, ops = outline.noisy, outline.program.ops
+    if noisy is None or not noisy.as_run or noisy.device.technology == "trapped-ion":
+        return
+    uses: dict[tuple[int, ...], list[int]] = {}
+    for at in outline.gates:
+        uses.setdefault(tuple(sorted(ops[at].qubits)), []).append(at)
+    merit, found = _merits(outline, near), []
+    for pair in sorted((k for k in uses if len(k) == 2), key=lambda k: -merit[list(k)].min())[:8]:
+        if pair in noisy.suspects or len(uses[pair]) > 2:
+            words = f"{name_part(noisy, pair)} does not entangle at all; avoid it"
+            operation = do.each_gate(
+                words, lambda op: (op._replace(matrix=_INERT),), None, "bad_coupler"
+            )
+            found.append(
+                Fault(operation, Group((uses[pair],)), 0.08 if pair in noisy.suspects else 4e-5)
+            )
+    yield found
+
+
+def _merits(outline: Outline, near: Sites) -> Array:
+    merit = np.full(outline.program.width, -np.inf)
+    np.maximum.at(merit, outline.places[1], near.scores)
+    return merit
 
 
 def broken_readouts(outline: Outline, near: Sites) -> Iterator[FaultBatch]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,14 +37,17 @@ class Description(NamedTuple):
 
     def finding(self, message: str, circuit: QuantumCircuit, program: Program) -> Finding:
         """The finding, with the edit made in the circuit that `program` came from."""
-        edited = edited_circuit(circuit, program, self.program)
+        same = all(map(operator.is_, program.ops, self.program.ops)) and len(program.ops) == len(
+            self.program.ops
+        )
+        edited = None if same else edited_circuit(circuit, program, self.program)
         return Finding(self.kind, message, self.qubits, None, self.instructions, edited)
 
 
 def describe(faults: Sequence[Fault], circuit: QuantumCircuit, program: Program) -> Description:
     """Faults in words. Each was found in the program that the earlier ones leave."""
     found = []
-    for fault in faults:
+    for fault in sorted(faults, key=lambda each: bool(each.operation.wiring)):
         found.append(_describe(fault, circuit, program))
         program = found[-1].program
     return Description(
@@ -79,7 +83,7 @@ def _describe(fault: Fault, circuit: QuantumCircuit, program: Program) -> Descri
     subject = group.words
     if len(members) == 1 and not inserts:
         subject = name_op(circuit, program, members[0])
-    order = operation.wiring.order if operation.wiring else ()
+    order = operation.wiring.order if operation.wiring and "{rewired}" in operation.words else ()
     moves = [
         f"{program.outputs[k]} as bit {program.outputs[to]}"
         for k, to in enumerate(order)
@@ -102,7 +106,9 @@ def _describe(fault: Fault, circuit: QuantumCircuit, program: Program) -> Descri
     if several and not operation.kind and group.block and group.words.startswith("the "):
         kind = "repeated_fault" if group.period or len(group.parts) > 1 else "block_fault"
     qubits = dict.fromkeys(program.qubits[q] for op in (*touched, *new) for q in op.qubits)
-    return Description(kind, clause, tuple(qubits), tuple(sources), program.rewritten(changes))
+    return Description(
+        kind, clause, operation.qubits or tuple(qubits), tuple(sources), program.rewritten(changes)
+    )
 
 
 def _place(program: Program, position: int, new: Sequence[Op]) -> tuple[int, str]:

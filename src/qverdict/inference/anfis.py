@@ -199,6 +199,8 @@ class Anfis:
         return f"{self._premise(rule)} THEN a bug is likelier the {side} {self.labels[driver]} is"
 
 
+ModelLike: TypeAlias = Anfis | str | os.PathLike[str]
+
 _CONCLUSIONS = {
     Verdict.SOFTWARE_BUG: "a bug",
     Verdict.HARDWARE_NOISE: "noise",

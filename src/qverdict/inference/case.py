@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +38,8 @@ class Case:
         device: The device whose noise is assumed.
         layout: The user's `layout` argument.
         seed: The seed of every random choice.
+        twirled: The gates were Pauli-twirled.
+        decoupled: Dynamical decoupling filled the waits.
     """
 
     circuit: QuantumCircuit
@@ -47,11 +49,14 @@ class Case:
     device: Device
     layout: Sequence[int] | None
     seed: int
+    twirled: bool = False
+    decoupled: bool = False
 
     @cached_property
     def noisy(self) -> NoisyProgram:
         """`program` with the noise of each operation."""
-        return own_noise(self.circuit, self.program, self.device, self.layout)
+        noisy = own_noise(self.circuit, self.program, self.device, self.layout)
+        return replace(noisy, twirled=self.twirled, decoupled=self.decoupled)
 
     @cached_property
     def places(self) -> tuple[int, ...] | None:

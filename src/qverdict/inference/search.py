@@ -22,7 +22,7 @@ from qverdict.faults.outline import Outline
 GOOD_FIT = 3.5  # Nats of misfit within which nothing is left to explain.
 NO_ODDS = -12.0
 _NO_HINT = -2.5  # With a good fit and screened log odds below this, later stages are skipped.
-_KEPT = 120
+_KEPT = 60
 _FITTED = 3
 _SIMILAR = 0.06  # Effects that differ by this share of their squared size are one explanation.
 _SECOND_FAULT = 0.15  # The share of bugs that come with another.
@@ -119,13 +119,8 @@ class Found(NamedTuple, Generic[L]):
 class _Candidate(NamedTuple):
     score: float
     log_prior: float
-    batch: FaultBatch
-    row: int
+    fault: Fault
     effects: tuple[Floats, ...]
-
-    @property
-    def fault(self) -> Fault:
-        return fault_at(self.batch, self.row)
 
 
 def search(runs: Sequence[L], catalogue: Catalogue, depth: int = 2) -> Found[L]:
@@ -144,7 +139,11 @@ def search(runs: Sequence[L], catalogue: Catalogue, depth: int = 2) -> Found[L]:
         # A fault that helps, and leaves a misfit, may be one of two.
         if first and first.misfit > 2 * GOOD_FIT and first.log_odds > max(best - 6, -2):
             for second in search(first.runs, catalogue, depth - 1).explanations[:2]:
-                if second.log_odds > 1:
+                # A bug is told without the faulty part, so that must leave the gates in place.
+                shifted = hardware and len(first.runs[0].outline.program.ops) != len(
+                    runs[0].outline.program.ops
+                )
+                if second.log_odds > 1 and (second.hardware or not shifted):
                     explanations = [*explanations, _joined(first, second)]
     return Found(sorted(explanations, key=lambda each: -each.log_odds), found.hint)
 
@@ -163,7 +162,7 @@ def _one_round(runs: Sequence[L], catalogue: Catalogue) -> Found[L]:
     near = Sites(merged, int(min(run.capacity for run in runs) / len(runs) ** 0.5))
     misfit = sum(run.misfit for run in runs)
     pool: list[_Candidate] = []
-    fitted: dict[tuple[int, int], tuple[tuple[L, ...], Floats] | None] = {}
+    fitted: dict[int, tuple[_Candidate, tuple[tuple[L, ...], Floats] | None]] = {}
     explanations: list[Explanation[L]] = []
     hint = NO_ODDS
     for stage in catalogue:
@@ -207,7 +206,9 @@ def _screen(runs: Sequence[L], batch: FaultBatch, best: float) -> list[_Candidat
     top = top[scores[top] > least]
     effects = [each.effects(rows[top]) for each in screened] if len(top) else []
     return [
-        _Candidate(scores[k], log_priors[k], batch, int(rows[k]), tuple(e[n] for e in effects))
+        _Candidate(
+            scores[k], log_priors[k], fault_at(batch, int(rows[k])), tuple(e[n] for e in effects)
+        )
         for n, k in enumerate(top)
     ]
 
@@ -216,25 +217,27 @@ def _fit(
     runs: Sequence[L],
     pool: list[_Candidate],
     most: int,
-    fitted: dict[tuple[int, int], tuple[tuple[L, ...], Floats] | None],
+    fitted: dict[int, tuple[_Candidate, tuple[tuple[L, ...], Floats] | None]],
 ) -> list[Explanation[L]]:
     """Group the candidates by their effects, and fit the leader of each of the best few groups."""
     if not pool:
         return []
     effects = np.array([np.concatenate(each.effects) for each in pool])
+    # A fault after the measurements leaves other noise than a gate with the same ideal output.
+    rewired = np.array([bool(each.fault.operation.wiring) for each in pool])
     left = np.arange(len(pool))
     explanations: list[Explanation[L]] = []
     while len(left) and len(explanations) < most and pool[left[0]].score > pool[0].score - 5:
         lead = pool[left[0]]
         gaps = np.square(effects[left] - effects[left[0]]).sum(axis=1)
         similar = gaps <= _SIMILAR * np.square(effects[left[0]]).sum()
+        similar &= rewired[left] == rewired[left[0]]
         members, left = [pool[k] for k in left[similar]], left[~similar]
-        key = id(lead.batch), lead.row
         total = float(np.logaddexp.reduce([each.score for each in members]))
-        refined = _refined(runs, lead)
-        if key not in fitted:
-            fitted[key] = _edited(runs, refined)
-        if (result := fitted[key]) is None:
+        if id(lead) not in fitted:
+            fitted[id(lead)] = (refined := _refined(runs, lead)), _edited(runs, refined)
+        refined, result = fitted[id(lead)]
+        if result is None:
             continue
         shares = [math.exp(each.score - total) for each in members]
         faults = [refined.fault, *(each.fault for each in members[1:40])]

@@ -19,10 +19,7 @@ from qverdict.results import Finding
 from qverdict.simulation.placement import final_places
 
 _APPLY = "Use observable.apply_layout(circuit.layout)."
-_REVERSED = (
-    "The values match once each Pauli label is reversed. In Qiskit, a label's rightmost letter "
-    "acts on qubit 0."
-)
+_REVERSED = "each Pauli label is reversed (in Qiskit, its rightmost letter acts on qubit 0)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,32 +63,29 @@ class Terms:
             for k in range(len(self.offsets))
         )
 
-    @cached_property
-    def weights(self) -> Floats:
-        """The coefficients with shape `(observables, strings)`, which is large if both are."""
-        weights = np.zeros((len(self.offsets), len(self.codes)))
-        weights[self.owners, self.strings] = self.coefficients
-        return weights
-
 
 class Slip(NamedTuple):
     """Other qubits that the observables may have been measured on.
 
     Attributes:
         codes: The strings there, with further columns for qubits that the circuit lacks.
-        finding: What to say if they were.
+        kind: The kind of finding.
+        words: Completes "The values match once ...".
+        qubits: The qubits that it concerns.
     """
 
     codes: Bits
-    finding: Finding
+    kind: str
+    words: str
+    qubits: tuple[int, ...] = ()
 
     @property
     def cause(self) -> Finding:
         """What to say if it is the intended values, and not the measured ones, that fit there."""
-        if self.finding.kind == "bit_order":
-            return self.finding
+        if self.kind == "bit_order":
+            return Finding(self.kind, f"The values match once {self.words}.")
         message = f"The expected values are those of the observables on other qubits. {_APPLY}"
-        return Finding("measurement_map", message, self.finding.qubits)
+        return Finding("measurement_map", message, self.qubits)
 
 
 def read_terms(observables: Sequence[SparsePauliOp], circuit: QuantumCircuit) -> Terms:
@@ -133,29 +127,27 @@ def slips(terms: Terms, circuit: QuantumCircuit, layout: Sequence[int] | None) -
     own = final_places(circuit) or tuple(range(width))
     within = set(_support(codes)) <= set(own)
     found = [
-        Slip(_moved(codes, qubits, qubits[::-1], width), Finding("bit_order", _REVERSED))
+        Slip(_moved(codes, qubits, qubits[::-1], width), "bit_order", _REVERSED)
         for qubits in dict.fromkeys([tuple(range(width)), *[own] * within])
     ]
-    unplaced = Finding(
+    unplaced = (
         "measurement_map",
-        f"The values match observables whose layout was not applied, so that they were measured "
-        f"on physical qubits 0 to {len(own) - 1}. {_APPLY}",
+        f"the observables are read on physical qubits 0 to {len(own) - 1}, as if their layout was "
+        f"not applied. {_APPLY[:-1]}",
         tuple(_support(codes)),
     )
     if layout is not None:
         holder = {place: qubit for qubit, place in enumerate(layout)}
         read = [holder.get(place, width + place) for place in range(width)]
-        found.append(Slip(_moved(codes, range(width), read, 2 * width), unplaced))
+        found.append(Slip(_moved(codes, range(width), read, 2 * width), *unplaced))
     elif within and final_places(circuit):
-        found.append(Slip(_moved(codes, own, range(len(own)), width), unplaced))
+        found.append(Slip(_moved(codes, own, range(len(own)), width), *unplaced))
         start = circuit.layout.initial_index_layout(filter_ancillas=True)
-        unrouted = Finding(
-            "measurement_map",
-            f"The values match observables placed by the initial layout, although routing has "
-            f"moved the qubits since. {_APPLY}",
-            unplaced.qubits,
+        unrouted = (
+            "the observables are placed by the initial layout, although routing has moved the "
+            f"qubits since. {_APPLY[:-1]}"
         )
-        found.append(Slip(_moved(codes, own, start, width), unrouted))
+        found.append(Slip(_moved(codes, own, start, width), unplaced[0], unrouted, unplaced[2]))
     distinct = {slip.codes.tobytes(): slip for slip in reversed(found)}
     return [slip for key, slip in distinct.items() if key != codes.tobytes()]
 
@@ -189,7 +181,7 @@ def placed_instead(terms: Terms, circuit: QuantumCircuit) -> Slip | None:
         f"circuit's layout is applied to them. If that was not done: {_APPLY}"
     )
     codes = _moved(terms.codes, range(len(own)), own, circuit.num_qubits)
-    return Slip(codes, Finding("measurement_map", message, tuple(_support(terms.codes))))
+    return Slip(codes, "measurement_map", message, tuple(_support(terms.codes)))
 
 
 def _support(codes: Bits) -> list[int]:

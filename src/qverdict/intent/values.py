@@ -34,12 +34,8 @@ def ideal_values(
     """
     codes = terms.codes if codes is None else codes
     network = build_network(program, measured=False)
-    strings, lost = np.zeros((len(codes), network.width), np.uint8), np.zeros(len(codes), bool)
-    for qubit, wire in zip(program.qubits, network.qubit_wires, strict=True):
-        if wire is None:
-            lost |= codes[:, qubit] != 0
-        else:
-            strings[:, wire] = codes[:, qubit]
+    strings = network.on_wires(codes[:, list(program.qubits)])
+    lost = strings[:, list(network.lost)].any(axis=1)
     values: Floats = np.ones(len(codes))
     errors: Floats = np.zeros(len(codes))
     if strings.size:

@@ -11,13 +11,13 @@ from qverdict.arrays import Bits, Floats
 from qverdict.circuit.lowering import lower
 from qverdict.inference.anfis import Anfis, load_model
 from qverdict.inference.case import Case
-from qverdict.inputs.model import ExpectedCircuit, ExpectedDistribution
-from qverdict.paper.features import (
+from qverdict.inference.features import (
     LABELS,
     distribution_features,
     shape_features,
     top_outcomes,
 )
+from qverdict.inputs.model import ExpectedCircuit, ExpectedDistribution
 from qverdict.results import Diagnosis, Rule, Verdict
 from qverdict.simulation.contraction import TooLargeError
 from qverdict.simulation.density import ideal_probabilities

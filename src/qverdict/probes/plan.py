@@ -26,12 +26,12 @@ from qverdict.inputs.model import (
 )
 from qverdict.intent.compiled import is_compiled, unfenced_qubits
 from qverdict.intent.rewriting import Gates
+from qverdict.probes.bases import choose_bases
 from qverdict.probes.model import HOME, KINDS, Design, Probe
-from qverdict.probes.parities import choose_bases
 from qverdict.probes.sites import Site, compiled_sites, logical_sites
 from qverdict.probes.transform import Rewriter, moved
 from qverdict.results import Diagnosis
-from qverdict.simulation.placement import is_physical, own_noise, physical_layout
+from qverdict.simulation.placement import is_physical, physical_layout
 
 LEAST_SHOTS = 16
 _PURPOSES = {
@@ -129,7 +129,7 @@ class Planner:
         if not self._writer.reads:
             raise InputError("the circuit has no final measurements, so there is nothing to probe")
         self._circuit, self._rng = circuit, np.random.default_rng(seed)
-        self._noisy = own_noise(circuit, program, device, layout)
+        self._program = program
         self._layout = None if self._physical else places
         self._sites: Iterator[Site] = (
             compiled_sites(
@@ -171,7 +171,7 @@ class Planner:
                 made.append((self._circuit, replace(plain, kind="moved"), site))
             add_twirled("moved", plain.bases, site)
         if "basis" in kinds:
-            for bases in choose_bases(self._noisy, plain.clbits, most_bases, self._rng):
+            for bases in choose_bases(self._program, plain.clbits, most_bases, self._rng):
                 for where in [None, *others][-max(sites, 2) :]:
                     add_twirled("basis", bases, where)
         return [self._probe(number, *each) for number, each in enumerate(made, 1)]

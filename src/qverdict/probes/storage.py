@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from qiskit import QuantumCircuit, qasm3, qpy
 
@@ -17,9 +17,19 @@ from qverdict.inputs.runs import load_runs
 from qverdict.probes.model import KINDS, Design, Probe, Result
 from qverdict.storage import json_text, plain, require_absent, write_atomically
 
+if TYPE_CHECKING:
+    from qverdict.inputs.aliases import CountsLike, FileLike, ResultLike
+
 FORMAT_VERSION = 1
 MANIFEST = "probes.json"
 _FORMS = "probes must be a folder from `qverdict probes plan`, or pairs of a Probe and its counts"
+
+
+#: A folder, a mapping from probes to counts, pairs of the two, or probes with their results.
+ProbesLike: TypeAlias = (
+    "FileLike | Mapping[Probe, CountsLike] | Iterable[tuple[Probe, CountsLike]]"
+    " | tuple[Sequence[Probe], ResultLike]"
+)
 
 
 def read_results(probes: Any, circuit: QuantumCircuit) -> tuple[list[Result], list[str]]:

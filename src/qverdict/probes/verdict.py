@@ -1,38 +1,42 @@
-"""The verdict once the probes are in."""
+"""The verdict once the probes are in: the one engine, on a longer list of runs."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from qverdict.errors import InputError
+from qverdict.faults.catalogue import SOFTWARE
+from qverdict.faults.fault import HARDWARE_KINDS
+from qverdict.faults.outline import Outline
+from qverdict.faults.wording import name_part
+from qverdict.inference.anfis import Anfis
 from qverdict.inference.case import Case
+from qverdict.inference.findings import diagnosis_of
+from qverdict.inference.likelihoods.base import RunLikelihood
+from qverdict.inference.likelihoods.counts import likelihood_of
+from qverdict.inference.likelihoods.paulis.tally import Tally
+from qverdict.inference.posterior import infer
+from qverdict.inference.search import GOOD_FIT
+from qverdict.inputs.model import Counts
 from qverdict.intent import check_circuit
 from qverdict.intent.compiled import ending_in_blocks, is_compiled, without_end_phases
 from qverdict.intent.rewriting import Gates
-from qverdict.probes.model import HOME, Result
-from qverdict.probes.parities import read_qubits
-from qverdict.probes.persistence import Persistence, weigh
+from qverdict.probes.bases import final_readouts, in_bases
+from qverdict.probes.model import HOME, Design, Result
 from qverdict.probes.plan import cares_for_phases
-from qverdict.probes.replicas import build_replicas
 from qverdict.probes.storage import read_results
 from qverdict.results import Diagnosis, Finding, Verdict
+from qverdict.simulation.noise import NoisyProgram
 
-# One site alone can give log odds of 3.5, so several must give more than that.
-_BUG_ODDS, _BUG_ODDS_PLACED = 3.0, 5.0
-# Without known places, a probe on other qubits may only have exchanged the run's own.
-_BUG_ODDS_UNPLACED = 6.5
-_LEANING_ODDS = 0.7
-_CLEAR_ODDS, _CLEAR_ODDS_DEEP = -1.5, -3.5
-_MOST_MISFIT = 3.5
-_LARGE_CHANGE = 0.6  # A change that twirled probes may call a bug from one set of qubits.
-_BUG_KINDS = ("gate_fault", "bit_order", "measurement_map", "parameter_order")
+_DRIFT = 0.07  # By how much a parity may change between jobs.
+_Key = tuple[str, str, str]  # The role, site and bases of the probes that are pooled.
 
 
-def weigh_probes(case: Case, diagnosis: Diagnosis, probes: Any) -> Diagnosis:
+def weigh_probes(case: Case, diagnosis: Diagnosis, probes: Any, model: Anfis) -> Diagnosis:
     """Revise a run's diagnosis by the results of its probes.
 
     Args:
@@ -40,6 +44,7 @@ def weigh_probes(case: Case, diagnosis: Diagnosis, probes: Any) -> Diagnosis:
         diagnosis: The verdict on the run alone.
         probes: A folder from `qverdict probes plan`; a mapping from probes to counts; pairs of the
             two; or one pair of a list of probes and their results in that order.
+        model: The decision layer.
 
     Raises:
         InputError: The probes' results are unusable, or are not of this circuit.
@@ -48,13 +53,17 @@ def weigh_probes(case: Case, diagnosis: Diagnosis, probes: Any) -> Diagnosis:
     if pending:
         note = f"{len(pending)} probe(s) have no results yet, the first being {pending[0]}."
         diagnosis = replace(diagnosis, notes=(*diagnosis.notes, note))
-    return revise(case, diagnosis, results, same_pipeline=False)
+    return revise(case, diagnosis, results, model)
 
 
 def revise(
-    case: Case, diagnosis: Diagnosis, results: Sequence[Result], *, same_pipeline: bool
+    case: Case,
+    diagnosis: Diagnosis,
+    results: Sequence[Result],
+    model: Anfis,
+    ran: NoisyProgram | None = None,
 ) -> Diagnosis:
-    """`weigh_probes`, where `same_pipeline` says that one executor ran them and the run."""
+    """`weigh_probes`, where `ran` is what was sent if one executor ran the probes and the run."""
     if any(finding.kind == "logic_mismatch" for finding in diagnosis.findings):
         return diagnosis
     shots = sum(result.counts.shots for result in results)
@@ -66,115 +75,134 @@ def revise(
             "Probes in other bases were left out: they show phases that the intent does not fix, "
             "or that the compiler may have removed."
         )
-    misreads = _misreads(case, [result for result in results if result.design.kind == "readout"])
+    misreads = _misreads(case, ran, [each for each in results if each.design.kind == "readout"])
     diagnosis = replace(diagnosis, notes=tuple(notes), findings=(*diagnosis.findings, *misreads))
-    if not usable:
+    pooled = _pooled(case, usable)
+    # The run and its repeat share their coherent errors, so only one of them counts.
+    runs = {key: run for key in pooled if key[0] != "repeat" and (run := _run(case, key, pooled))}
+    twirled = [key for key in runs if key[0] == "twirled"]
+    if not twirled:
+        return _undecided(diagnosis, "Only twirled probes can settle it, and none could be judged.")
+    order = sorted(runs, key=lambda key: (key[0] != "twirled", key[1] == HOME))
+    posterior = infer([runs[key] for key in order], SOFTWARE, [key[1] for key in order])
+    found, sites = diagnosis_of(posterior, model), {key[1] for key in twirled}
+    features = {"probe_log_odds": posterior.log_odds, "probe_sites": float(len(sites))}
+    diagnosis = replace(diagnosis, features={**diagnosis.features, **features})
+    parts = tuple(each for each in diagnosis.findings if each.kind in HARDWARE_KINDS)
+    if found.verdict is Verdict.SOFTWARE_BUG:
+        where = f"on {len(sites)} sets of qubits and " * (len(sites) > 1)
+        summary = f"The deviation persists {where}under twirling, so it travels with the program."
+        findings = tuple(each for each in found.findings if each.kind not in HARDWARE_KINDS)
+        return _revised(diagnosis, found, f"{found.summary} {summary}", (*findings, *misreads))
+    if found.verdict is Verdict.UNCERTAIN:
+        if diagnosis.verdict is Verdict.HARDWARE_NOISE and posterior.log_odds > 2:
+            return _revised(diagnosis, found, found.summary, (*found.findings, *parts))
+        return _undecided(diagnosis, "The probes do not settle it.")
+    if obstacle := _obstacle(case, diagnosis, pooled, runs, same_pipeline=ran is not None):
+        return _undecided(diagnosis, obstacle)
+    elsewhere = " and on other qubits" * (sites != {HOME})
+    summary = f"Under twirling{elsewhere}, the circuit gives its ideal output within noise."
+    if diagnosis.verdict is Verdict.HARDWARE_NOISE:
+        return replace(diagnosis, summary=f"{diagnosis.summary} {summary}")
+    # Probes with signal vouch for the circuit, but a run without any is still not one to mitigate.
+    kept = [*parts, *(each for each in diagnosis.findings if each.kind == "blind_spot")]
+    kept += [
+        each for each in diagnosis.findings if each.kind == "too_deep" and diagnosis.logic_checked
+    ]
+    if any(run.misfit > 3 * GOOD_FIT for key, run in runs.items() if key[1] == HOME):
+        summary += " Only the run's own qubits fail: choose another layout."
+    return _revised(diagnosis, found, summary, tuple(kept))
+
+
+def _revised(
+    diagnosis: Diagnosis, found: Diagnosis, summary: str, findings: tuple[Finding, ...]
+) -> Diagnosis:
+    decided = {"verdict": found.verdict, "p_noise": found.p_noise, "rules": found.rules}
+    return replace(diagnosis, summary=summary, findings=findings, **decided)  # type: ignore[arg-type]
+
+
+def _undecided(diagnosis: Diagnosis, reason: str) -> Diagnosis:
+    if diagnosis.verdict is not Verdict.UNCERTAIN:
         return diagnosis
-    if (replicas := build_replicas(case, usable)) is None:
-        note = "The probes decide nothing: no parity of the final measurements can be predicted."
-        return replace(diagnosis, notes=(*notes, note))
-    found = weigh(replicas)
-    features = {
-        **diagnosis.features,
-        "probe_log_odds": found.log_odds,
-        "probe_sites": float(len(found.misfits)),
-    }
-    diagnosis = replace(diagnosis, features=features)
-    p_noise = (1 - math.tanh(found.log_odds / 2)) / 2
-    explained = _is_explained_bug(found, placed=case.device.calibrated and bool(case.places))
-    if explained or found.persistent:
-        own = found.findings if explained else list(filter(None, [found.persistent]))
-        return _as_bug(diagnosis, len(found.misfits), own, min(p_noise, 0.05))
-    if obstacle := _obstacle(case, diagnosis, found, same_pipeline):
-        doubted = found.log_odds > _BUG_ODDS and bool(found.misfits)
-        if diagnosis.verdict is Verdict.HARDWARE_NOISE and doubted:
-            diagnosis = replace(diagnosis, verdict=Verdict.UNCERTAIN, p_noise=0.5, rules=())
-        if diagnosis.verdict is not Verdict.UNCERTAIN:
-            return diagnosis
-        findings = (*found.findings * doubted, *diagnosis.findings)
-        return replace(diagnosis, summary=f"{diagnosis.summary} {obstacle}", findings=findings)
-    return _as_noise(diagnosis, found, p_noise, misreads)
+    return replace(diagnosis, summary=f"{diagnosis.summary} {reason}")
 
 
-def _is_explained_bug(found: Persistence, *, placed: bool) -> bool:
-    gains = sorted(found.support.values(), reverse=True)
-    if found.log_odds < _BUG_ODDS or found.explained < 0.6 or not gains or gains[-1] < -4:
-        return False
-    if len(gains) == 1:
-        return found.change > _LARGE_CHANGE and any(found.excursions.values())
-    return gains[1] > 1 and found.log_odds > (_BUG_ODDS_PLACED if placed else _BUG_ODDS_UNPLACED)
+def _pooled(case: Case, results: Sequence[Result]) -> dict[_Key, Counts]:
+    """The counts of each site, basis and treatment, with inverted readouts turned back."""
+    outputs, reads = case.program.outputs, final_readouts(case.program)
+    groups: dict[_Key, list[Result]] = {}
+    run = Result(Design("run", HOME, "", ()), case.counts)
+    for result in (run, *results):
+        design = result.design
+        if missing := set(outputs).difference(result.counts.clbits):
+            raise InputError(f"a probe's counts lack the run's classical bit {min(missing)}")
+        basis = dict(zip(design.clbits, design.bases, strict=True))
+        bases = "".join(basis.get(bit, "Z") for bit in reads)
+        role = "twirled" if design.twirled else design.kind
+        groups.setdefault((role, design.site, bases), []).append(result)
+    pooled = {}
+    for key, own in groups.items():
+        flips = [np.isin(outputs, each.design.clbits) & each.design.flipped for each in own]
+        rows = [each.counts.columns(outputs) ^ flip for each, flip in zip(own, flips, strict=True)]
+        weights = np.concatenate([each.counts.weights for each in own])
+        pooled[key] = Counts(np.concatenate(rows), weights, outputs)
+    return pooled
 
 
-def _obstacle(case: Case, diagnosis: Diagnosis, found: Persistence, same_pipeline: bool) -> str:
-    """Why the probes do not clear the run, or nothing if they do."""
-    away = [misfit for site, misfit in found.misfits.items() if site != HOME]
-    if not found.misfits:
-        return "Only twirled probes can settle it, and there are none."
-    if found.log_odds > _LEANING_ODDS:
-        return "The probes lean towards a bug, but not at enough sets of qubits to be sure."
-    if min(away or found.misfits.values()) > _MOST_MISFIT or any(found.excursions.values()):
-        return "The probes fit neither noise nor any tried fault."
-    if found.gross_log_odds > (_CLEAR_ODDS_DEEP if diagnosis.too_deep else _CLEAR_ODDS):
-        return "The probes have too little signal to rule a bug out."
-    if not same_pipeline and found.reproduced is None:
+def _run(case: Case, key: _Key, pooled: dict[_Key, Counts]) -> RunLikelihood | None:
+    role, site, bases = key
+    program = in_bases(case.program, dict(zip(final_readouts(case.program), bases, strict=True)))
+    noisy = case.noisy
+    qubits = noisy.qubits if site == HOME else (case.device.typical_qubit,) * program.width
+    if role == "twirled":
+        # Half of the shots are read inverted, which evens the two ways of misreading out.
+        means = [(cal.p1_given_0 + cal.p0_given_1) / 2 for cal in qubits]
+        pairs = zip(qubits, means, strict=True)
+        qubits = tuple(replace(cal, p1_given_0=mean, p0_given_1=mean) for cal, mean in pairs)
+    places = noisy.places if site == HOME else (None,) * program.width
+    noisy = replace(noisy, qubits=qubits, places=places, twirled=role == "twirled")
+    outline = Outline(case.circuit, program, noisy.rescheduled(program))
+    return likelihood_of(outline, pooled[key], None, case.seed)
+
+
+def _obstacle(
+    case: Case,
+    diagnosis: Diagnosis,
+    pooled: dict[_Key, Counts],
+    runs: dict[_Key, RunLikelihood],
+    *,
+    same_pipeline: bool,
+) -> str:
+    """Why probes that are clean do not clear the run, or nothing if they do."""
+    repeat = next((counts for key, counts in pooled.items() if key[0] == "repeat"), None)
+    if repeat is None and not same_pipeline:
         return "The probes are clean, but only a repeat can show that they took the run's pipeline."
-    if not found.reproduced and (not same_pipeline or diagnosis.verdict is Verdict.SOFTWARE_BUG):
+    doubted = not same_pipeline or diagnosis.verdict is Verdict.SOFTWARE_BUG
+    if doubted and not (repeat and _alike(case.counts, repeat)):
         return (
             "The probes are clean, but so is the repeat, unlike the run. Either the fault has "
             "passed, or the probes bypassed the code that holds the bug, so they clear nothing."
         )
-    if found.follows:
+    moved = (key for key in runs if key[0] == "moved" and runs[key].misfit > 3 * GOOD_FIT)
+    if any(_alike(case.counts, pooled[key]) for key in moved):
         return (
             "The anomaly follows the circuit to other qubits but not into its twirled copies. "
             "Check how the pipeline treats the circuit's own gates."
         )
-    logic = check_circuit(case.circuit, case.program, case.expected, case.device, case.seed)
-    if logic.status == "inconclusive":
-        return "The probes are clean, but they cannot settle the circuit's logic."
+    if diagnosis.logic_checked:
+        logic = check_circuit(case.circuit, case.program, case.expected, case.device, case.seed)
+        return "The probes cannot settle the circuit's logic." * (logic.status == "inconclusive")
     return ""
 
 
-def _as_bug(diagnosis: Diagnosis, sites: int, own: list[Finding], p_noise: float) -> Diagnosis:
-    where = f"on {sites} sets of qubits and " * (sites > 1)
-    summary = f"The deviation persists {where}under twirling, so it travels with the program."
-    kept = [each for each in diagnosis.findings if each.kind in ("bad_qubit", "bad_coupler")]
-    if diagnosis.verdict is Verdict.SOFTWARE_BUG:
-        summary, findings = f"{diagnosis.summary} {summary}", diagnosis.findings
-        return replace(
-            diagnosis, summary=summary, p_noise=min(p_noise, diagnosis.p_noise), findings=findings
-        )
-    return replace(
-        diagnosis,
-        verdict=Verdict.SOFTWARE_BUG,
-        p_noise=p_noise,
-        summary=summary,
-        rules=(),
-        findings=(*own, *kept),
-    )
-
-
-def _as_noise(
-    diagnosis: Diagnosis, found: Persistence, p_noise: float, misreads: Sequence[Finding]
-) -> Diagnosis:
-    elsewhere = " and on other qubits" * (set(found.misfits) != {HOME})
-    summary = f"Under twirling{elsewhere}, the circuit gives its ideal output within noise."
-    if found.reproduced is False:
-        summary += " What the run showed has passed since."
-    if diagnosis.verdict is Verdict.HARDWARE_NOISE:
-        return replace(diagnosis, summary=f"{diagnosis.summary} {summary}")
-    # Probes with signal vouch for the circuit, but a run without any is still not one to mitigate.
-    dropped = (*_BUG_KINDS, "unexplained", *["too_deep"] * (not diagnosis.logic_checked))
-    findings = tuple(each for each in diagnosis.findings if each.kind not in dropped)
-    if found.misfits.get(HOME, 0.0) > _MOST_MISFIT and not misreads:
-        summary += " Only the run's own qubits fail: choose another layout."
-    return replace(
-        diagnosis,
-        verdict=Verdict.HARDWARE_NOISE,
-        p_noise=max(p_noise, 1 / (1 + math.exp(found.gross_log_odds))),
-        summary=summary,
-        rules=(),
-        findings=findings,
-    )
+def _alike(first: Counts, second: Counts) -> bool:
+    """Whether the parities of two sets of counts differ by no more than shots and drift."""
+    count = len(second.clbits)
+    masks = [mask << k for mask in (1, 3, 5, 7) for k in range(count) if mask << k < 1 << count]
+    masks = list(range(1, 1 << count)) if count <= 8 else masks
+    ours, theirs = (Tally(each, second.clbits).means(masks) for each in (first, second))
+    noise = np.sqrt((1.05 - ours * theirs) * (1 / first.shots + 1 / second.shots))
+    return bool((np.abs(ours - theirs) < 4 * noise + _DRIFT).all())
 
 
 def _phases_count(case: Case, result: Result) -> bool:
@@ -185,28 +213,36 @@ def _phases_count(case: Case, result: Result) -> bool:
     gates = Gates(tuple(op for op in program.ops if op.matrix is not None), {}, {})
     if result.design.phases_kept or is_compiled(case.circuit, gates, case.device):
         return True
-    exposed = without_end_phases(gates, list(read_qubits(program).values()))
+    read = [program.ops[at].qubits[0] for at in final_readouts(program).values()]
+    exposed = without_end_phases(gates, read)
     return not exposed and not ending_in_blocks(case.circuit.remove_final_measurements(False))
 
 
-def _misreads(case: Case, results: Sequence[Result]) -> list[Finding]:
+def _misreads(case: Case, ran: NoisyProgram | None, results: Sequence[Result]) -> list[Finding]:
     """The qubits that the readout probes show to be far worse than calibrated."""
-    noisy, found = case.noisy, []
-    for bit, qubit in read_qubits(case.program).items():
-        cal, place = noisy.qubits[qubit], noisy.places[qubit]
-        for prepared, usual in enumerate((cal.p1_given_0, cal.p0_given_1)):
+    noisy, device, found = ran or case.noisy, case.device, []
+    own_reads = final_readouts(case.program)
+    for bit, at in final_readouts(noisy.program).items():
+        # A readout probe has no gates to route, so each qubit stays where it is placed.
+        (qubit,) = noisy.program.ops[at].qubits
+        place = noisy.places[qubit]
+        cals = list(device.qubits.values()) if place is None else []
+        for prepared in (0, 1) if bit in own_reads else ():
+            chances = [
+                (k.p1_given_0, k.p0_given_1)[prepared] for k in cals or [device.qubit(place)]
+            ]
+            usual = float(np.quantile(chances, 0.9, method="higher"))
             own = [
                 r.counts for r in results if r.design.flipped == prepared and bit in r.counts.clbits
             ]
             shots = sum(counts.shots for counts in own)
             wrong = sum(c.weights @ (c.columns([bit])[:, 0] != prepared) for c in own)
             if shots and (wrong - 3 * np.sqrt(wrong)) / shots > max(3 * usual, usual + 0.03):
-                own_index = case.program.qubits[qubit]
-                name = f"Qubit {own_index}" if place is None else f"Physical qubit {place}"
                 message = (
-                    f"{name} reads {prepared} as {1 - prepared} in {wrong / shots:.1%} of the "
-                    f"readout probe's shots, where {usual:.1%} is expected. Avoid it, or mitigate "
-                    "its readout."
+                    f"{name_part(noisy, (qubit,)).capitalize()} reads {prepared} as {1 - prepared} "
+                    f"in {wrong / shots:.1%} of the readout probe's shots, where {usual:.1%} is "
+                    "expected. Avoid it, or mitigate its readout."
                 )
-                found.append((wrong / shots, Finding("bad_qubit", message, (own_index,))))
+                index = case.program.qubits[case.program.ops[own_reads[bit]].qubits[0]]
+                found.append((wrong / shots, Finding("bad_qubit", message, (index,))))
     return [finding for _, finding in sorted(found, key=lambda each: -each[0])[:3]]

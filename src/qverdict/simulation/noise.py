@@ -85,6 +85,13 @@ class NoisyProgram:
         return replace(self, program=program, noise=noise)
 
     @cached_property
+    def suspects(self) -> set[tuple[int, ...]]:
+        """The qubits and pairs whose calibration was unusable."""
+        pairs = zip(self.program.ops, self.noise, strict=True)
+        found = {tuple(sorted(op.qubits)) for op, noise in pairs if noise.suspect}
+        return found | {(qubit,) for qubit, cal in enumerate(self.qubits) if cal.suspect}
+
+    @cached_property
     def budget(self) -> ErrorBudget:
         """Expected errors per shot, by source and by qubit."""
         errors = self.errors_by_qubit

@@ -10,7 +10,7 @@ import numpy as np
 from qverdict import Device, diagnose, load_device
 from qverdict.arrays import Array, Floats
 from qverdict.inference.anfis import Anfis
-from qverdict.paper.features import LABELS
+from qverdict.inference.features import LABELS
 from qverdict.paper.method import VETO
 from qverdict.training.bugs import GATE_KINDS
 from qverdict.training.fit import fit_anfis, tune_thresholds

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TypeGuard
+
 import numpy as np
 
+from qverdict.arrays import Array, Floats, Ints
 from qverdict.faults.fault import FaultBatch, LocalFaults
 from qverdict.simulation.dense import Amplitudes, Dense
+from qverdict.tensors import quaternions
+
+_FIRST, _SECOND = np.triu_indices(4)
+_TWICE = np.where(_FIRST == _SECOND, 1, 2).astype(np.float32)
 
 
 def amplitudes(dense: Dense, batch: FaultBatch) -> Amplitudes:
@@ -17,3 +24,38 @@ def amplitudes(dense: Dense, batch: FaultBatch) -> Amplitudes:
     matrices = batch.matrices[places % len(batch.matrices), variants]
     for rows, found in dense.inserted(batch.positions[places], batch.qubits[places], matrices):
         yield places[rows] * batch.priors.shape[1] + variants[rows], found
+
+
+def is_single(batch: FaultBatch) -> TypeGuard[LocalFaults]:
+    """Whether each fault is a unitary on one qubit."""
+    return isinstance(batch, LocalFaults) and batch.qubits.shape[1] == 1
+
+
+def site_terms(dense: Dense, sites: Ints) -> tuple[Array, Array]:
+    """Ten pairs of final states for each site.
+
+    A unitary `w - i(xX + yY + zZ)` at a site gives results that are quadratic in `(w, x, y, z)`. So
+    the results between these pairs, weighted by `term_weights`, give those of any such fault.
+    """
+    kicked = dense.kicked[sites]
+    final = np.broadcast_to(dense.final, (len(sites), 1, *kicked.shape[2:]))
+    states = np.concatenate([final, kicked], axis=1)
+    return states[:, _FIRST], states[:, _SECOND]
+
+
+def term_weights(dense: Dense, batch: LocalFaults) -> tuple[Ints, Floats]:
+    """Each place's site, or -1 if that is not propagated, and weights `(places, variants, 10)`."""
+    locations = dense.locations(batch.positions, batch.qubits[:, 0])
+    kept, nearest = dense.stand_ins
+    sites = nearest[dense.location_site[locations]]
+    turns = np.empty((*batch.priors.shape, 4), np.float32)
+    turns[...] = quaternions(batch.matrices)
+    turns[..., 1:] = turns[..., 1:] @ dense.rotations[locations].astype(np.float32)
+    own = kept[sites] == dense.location_site[locations]
+    return np.where(own, sites, -1), turns[..., _FIRST] * turns[..., _SECOND] * _TWICE
+
+
+def products(matrices: Array) -> Floats:
+    """The weights of unitaries at the start of a site."""
+    turns = quaternions(matrices).astype(np.float32)
+    return np.asarray(turns[..., _FIRST] * turns[..., _SECOND] * _TWICE)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qverdict.arrays import Complexes
-from qverdict.simulation.wide.network import IDENTITY, SWAP
+from qverdict.circuit.deferred import IDENTITY, SWAP
 
 _TOLERANCE = 1e-6
 _HADAMARD = np.array([[1, 1], [1, -1]]) / np.sqrt(2)

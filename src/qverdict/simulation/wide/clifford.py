@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from qverdict.arrays import Bits, Complexes, Floats
+from qverdict.circuit.deferred import IDENTITY, parity_terms, truth_table
 from qverdict.circuit.program import Op, Program
 from qverdict.devices.channels import PAULIS, transfer_matrix
-from qverdict.simulation.wide.network import IDENTITY, Network, parity_terms, truth_table
+from qverdict.simulation.wide.network import Network
 
 if TYPE_CHECKING:
     import stim
@@ -54,7 +55,7 @@ class CliffordForm(NamedTuple):
 
     Attributes:
         actions: The action of each step's replacement.
-        phases: For a segment, the angle about Z by which the true state is ahead after it.
+        phases: For a location, the angle about Z by which the true state is ahead after it.
     """
 
     actions: list[Action]
@@ -82,11 +83,12 @@ def clifford_form(network: Network, *, measured: bool = True) -> CliffordForm | 
         if index not in relevant:
             found = found if found.clifford else action(np.eye(len(step.matrix), dtype=complex))
         elif step.inputs:
+            before = {3 << 2 * k: carried.get(wire, 0.0) for k, wire in enumerate(step.wires)}
             for place, wire in enumerate(step.wires):
-                if carried[wire]:
-                    if found.images[3 << 2 * place] != 3 << 2 * place:
-                        return None
-                    carried[wire] *= found.signs[3 << 2 * place]
+                origin = int(found.images[3 << 2 * place])
+                carried[wire] = before.pop(origin, 0.0) * found.signs[3 << 2 * place]
+            if any(before.values()):
+                return None
         elif carried.get(step.wires[0]) or not found.clifford:
             matrix, phase = _split_phase(step.matrix, carried.get(step.wires[0]))
             found, phases[index] = action(matrix), phase
@@ -105,7 +107,7 @@ def z_rotation(angle: float) -> Complexes:
 
 
 def _split_phase(matrix: Complexes, carried: float | None) -> tuple[Complexes, float]:
-    """Move what is not Clifford about a segment into a rotation about Z after it, if possible."""
+    """Move what is not Clifford about a location into a rotation about Z after it, if possible."""
     if carried is None:
         top, bottom = matrix[:, 0]
         tilted = np.array([[abs(top), -abs(bottom)], [abs(bottom), abs(top)]], complex)

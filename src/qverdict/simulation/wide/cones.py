@@ -81,19 +81,25 @@ def final_states(cone: Cone) -> Complexes:
 def cone_values(cone: Cone, strings: Bits) -> Floats:
     """The values of the cone's own strings, with shape `(variants, len(cone.rows))`."""
     states = final_states(cone)
-    local = strings[np.ix_(cone.rows, cone.wires)]
-    powers = 1 << np.arange(len(cone.wires))
-    flips, signs = ((local == 1) | (local == 2)) @ powers, (local >= 2) @ powers
-    values = np.empty((len(states), len(local)))
+    return pauli_overlaps(states, states, strings[np.ix_(cone.rows, cone.wires)])
+
+
+def pauli_overlaps(bras: Complexes, kets: Complexes, strings: Bits) -> Floats:
+    """The real part of each string between states, which lie along the last axis."""
+    index, powers = np.arange(kets.shape[-1]), 1 << np.arange(strings.shape[1])
+    flips, signs = ((strings == 1) | (strings == 2)) @ powers, (strings >= 2) @ powers
+    turns = 1j ** (strings == 2).sum(axis=1)
+    values = np.empty((*kets.shape[:-1], len(strings)), kets.real.dtype)
     for flip in np.unique(flips):
         rows = flips == flip
-        overlap: Array
-        if flip:
-            overlap = states[:, np.arange(states.shape[1]) ^ flip].conj() * states
+        overlap: Array = (bras.take(index ^ flip, axis=-1) if flip else bras).conj() * kets
+        overlap = overlap if flip else overlap.real
+        if rows.sum() > 2 * len(powers):
+            sums = parities(overlap)[..., signs[rows]]
         else:
-            overlap = states.real**2 + states.imag**2
-        turn = 1j ** (local[rows] == 2).sum(axis=1)
-        values[:, rows] = (parities(overlap)[:, signs[rows]] * turn).real
+            odd = np.bitwise_count(index[:, None] & signs[rows]) & 1
+            sums = overlap @ (1 - 2 * odd.astype(overlap.dtype))
+        values[..., rows] = (sums * turns[rows]).real
     return values
 
 

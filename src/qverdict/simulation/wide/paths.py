@@ -24,7 +24,7 @@ _CHUNK_ENTRIES = 4_000_000
 
 
 class Paths(NamedTuple):
-    """The Pauli (0 to 3) on each segment's wire, with shape `(steps, strings, paths)`."""
+    """The Pauli (0 to 3) on each location's wire, with shape `(steps, strings, paths)`."""
 
     before: Bits
     after: Bits
@@ -63,8 +63,8 @@ def trace(
             image[moving] = (rng.random((len(moving), 1)) > odds).sum(axis=1)
         if not step.inputs:
             before[index] = image
-        for place, segment in enumerate(step.inputs):
-            after[segment] = image >> 2 * place & 3
+        for place, location in enumerate(step.inputs):
+            after[location] = image >> 2 * place & 3
     shape = len(steps), len(strings), paths
     return Paths(before.reshape(shape), after.reshape(shape))
 
@@ -79,7 +79,7 @@ class Exposure:
         readout: From misread bits.
         relaxation: The part of the first two that pulls qubits towards 0.
         phase_time: Shape `(qubits, strings)`: seconds for which a qubit's phase matters.
-        qubit_uses: The same shape: segments of a qubit that the string passes.
+        qubit_uses: The same shape: locations of a qubit that the string passes.
         readout_uses: The same shape: measurements of a qubit that it rests on.
         couplers: The pairs of program qubits that share a gate.
         coupler_uses: Shape `(couplers, strings)`: gates of a pair that the string passes.
@@ -110,14 +110,14 @@ class NoiseMap:
         self._qubit = np.array([step.qubit for step in steps])
         # Rows: depolarizing, misreading and whether there is a reading.
         table = [[0.0] * len(steps) for _ in range(3)]
-        # Seconds in all, and those spent along Z if the segment ends in X, Y or Z.
+        # Seconds in all, and those spent along Z if the location ends in X, Y or Z.
         self._waiting, self._working = np.zeros((2, len(steps), 4), np.float32)
         self._reader = self._qubit.copy()
-        for position, segments in network.meets.items():
+        for position, locations in network.meets.items():
             op, noise = ops[position], noisy.noise[position]
-            for segment, wait in zip(segments, noise.waits, strict=True):
+            for location, wait in zip(locations, noise.waits, strict=True):
                 if wait:
-                    self._waiting[segment] += wait * _along_z(network.rest(segment, position))
+                    self._waiting[location] += wait * _along_z(network.rest(location, position))
             if position in network.writes:
                 written, cal = network.writes[position], noisy.qubits[op.qubits[0]]
                 if op.name == "reset":
@@ -125,10 +125,10 @@ class NoiseMap:
                 else:
                     table[1][written] += _rate(cal.p1_given_0 + cal.p0_given_1)
                     table[2][written], self._reader[written] = 1.0, op.qubits[0]
-            elif len(segments) == 1 and (noise.duration or noise.depolarizing):
+            elif len(locations) == 1 and (noise.duration or noise.depolarizing):
                 cal = noisy.qubits[op.qubits[0]]
                 decay = noise.duration * (1 / cal.t1 + 2 / cal.t2) / 3
-                table[0][segments[0]] += _rate(noise.depolarizing) + decay
+                table[0][locations[0]] += _rate(noise.depolarizing) + decay
         joints = [
             index
             for index, step in enumerate(steps)
@@ -138,8 +138,8 @@ class NoiseMap:
         pair_of, rates = [], []
         for index in joints:
             qubits, noise = ops[steps[index].ops[0]].qubits, noisy.noise[steps[index].ops[0]]
-            for segment in range(index + 1, index + 1 + len(qubits)):
-                self._working[segment] = noise.duration * _along_z(steps[segment].matrix)
+            for location in range(index + 1, index + 1 + len(qubits)):
+                self._working[location] = noise.duration * _along_z(steps[location].matrix)
             pair_of.append(pairs.setdefault((min(qubits), max(qubits)), len(pairs)))
             rates.append(_rate(noise.depolarizing))
         self._table = np.array(table, np.float32)

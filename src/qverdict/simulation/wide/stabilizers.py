@@ -23,7 +23,7 @@ from qverdict.simulation.wide.paths import Paths, trace
 _Pauli = tuple[int, int, int]
 _ONE: _Pauli = (0, 0, 0)
 _POWERS = np.array([1, 1j, -1, -1j])
-_SAMPLED_SEGMENTS = 4096
+_SAMPLED_LOCATIONS = 4096
 _MAX_NEAR_CHECKS = 6000
 
 
@@ -74,7 +74,7 @@ class StabilizerPredictor:
     def responder(
         self, strings: Bits, paths: Paths
     ) -> Callable[[tuple[int, ...], Complexes], tuple[Floats, float]]:
-        """A function from segments, and gates to put after them, to the strings' new values.
+        """A function from locations, and gates to put after them, to the strings' new values.
 
         A fault `F` turns a string `O`, whose part at the fault is `P`, into `(F^dagger P F P) O`.
         The bracket is a sum of local Paulis `D`, and `<D O>` is nonzero only where `D` and `O`
@@ -87,21 +87,21 @@ class StabilizerPredictor:
         for index, (x, _, _) in enumerate(started):
             alike.setdefault(x, []).append(index)
 
-        def respond(segments: tuple[int, ...], faults: Complexes) -> tuple[Floats, float]:
-            local = sum(paths.after[s, :, 0].astype(int) << 2 * k for k, s in enumerate(segments))
-            if any(angles := [self._form.phases.get(s, 0.0) for s in segments]):
+        def respond(locations: tuple[int, ...], faults: Complexes) -> tuple[Floats, float]:
+            local = sum(paths.after[s, :, 0].astype(int) << 2 * k for k, s in enumerate(locations))
+            if any(angles := [self._form.phases.get(s, 0.0) for s in locations]):
                 ahead = reduce(np.kron, [z_rotation(angle) for angle in reversed(angles)])
                 faults = ahead.conj().T @ faults @ ahead
             transfers = transfer_matrices(faults)
             result = np.zeros((len(faults), len(strings)))
-            frames = [self._frames[segment] for segment in reversed(segments)]
+            frames = [self._frames[location] for location in reversed(locations)]
             for code, factors in enumerate(product(*frames)):
                 x, z, e = reduce(_times, factors)
                 if x in alike:
                     rows = np.array(alike[x])
                     here = np.asarray(local)[rows]
                     turn = _POWERS[(e + 2 * (z & x).bit_count()) & 3] * phases[rows]
-                    turn = turn * _product_phases(len(segments))[here ^ code, here]
+                    turn = turn * _product_phases(len(locations))[here ^ code, here]
                     result[:, rows] += transfers[:, here, here ^ code] * turn.real
             return result, 1e-3 + 2e-8 * result.size
 
@@ -115,8 +115,8 @@ class StabilizerPredictor:
         if len(checks) < 2:
             return checks
         singles = self.paths(self.network.z_strings([1 << k for k in range(count)])).after[:, :, 0]
-        inner = self.network.segments[:: -(-len(self.network.segments) // _SAMPLED_SEGMENTS)]
-        # A misread costs about as much as three segments do.
+        inner = self.network.locations[:: -(-len(self.network.locations) // _SAMPLED_LOCATIONS)]
+        # A misread costs about as much as three locations do.
         ends = np.repeat(np.eye(count, dtype=np.uint8), 3 if count < 512 else 1, axis=1)
         codes = np.hstack([singles[inner].T, ends])
         planes = np.stack([pack(codes & 1), pack(codes >> 1)], axis=1)
@@ -147,11 +147,11 @@ class StabilizerPredictor:
         reduced = cache(self._span.reduce)
         found: dict[int, None] = {}
         ends = [(self.network.last[wire],) for wire in self.network.output_wires]
-        for segments in [*ends, *(step.inputs for step in self.network.steps if step.inputs)]:
+        for locations in [*ends, *(step.inputs for step in self.network.steps if step.inputs)]:
             local = Span()
-            for segment in segments:
+            for location in locations:
                 for pauli in (1, 3):
-                    local.add(*reduced(self._frames[segment][pauli][0]))
+                    local.add(*reduced(self._frames[location][pauli][0]))
             sums = [0]
             for relation in filter(None, local.relations):
                 sums += [relation ^ other for other in sums]

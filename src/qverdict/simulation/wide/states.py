@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from qverdict.arrays import Bits, Complexes, Floats
-from qverdict.devices.channels import PAULIS
+from qverdict.circuit.deferred import IDENTITY
 from qverdict.simulation.mps import Mps, shortest_line
 from qverdict.simulation.wide.bitsets import to_masks
 from qverdict.simulation.wide.blocks import Gate, absorb, simplify
 from qverdict.simulation.wide.cones import Cone, cone_values, final_states, light_cones
-from qverdict.simulation.wide.network import IDENTITY, Network
+from qverdict.simulation.wide.network import Network
 from qverdict.simulation.wide.paths import Paths, trace
-from qverdict.simulation.wide.stabilizers import transfer_matrices
 from qverdict.tensors import parities
 
 # Budgets are in nominal seconds, counted from sizes, so that results never depend on a clock.
@@ -81,13 +80,21 @@ class StatePredictor:
         wires = network.output_wires or range(network.width)
         steps = network.past([network.last[wire] for wire in wires])
         self._gates, self._place = simplify(self._listed(steps), network.width)
-        self._left = DENSE_SECONDS
+        self._left = self._budget = DENSE_SECONDS
+        self._bonds: tuple[int, ...] = BONDS
+        self._chained = 0.0
 
     @property
     def spent(self) -> float:
         """The nominal seconds that predictions have taken."""
-        chained = self.route == "matrix product state" and not self._exact_chain
-        return DENSE_SECONDS - self._left + CHAIN_SECONDS * chained
+        return self._budget - self._left + self._chained
+
+    def like(self, network: Network) -> StatePredictor:
+        """The predictor of an edited network, which may take little more work than this one."""
+        other = StatePredictor(network)
+        other._left = other._budget = min(3 * (self._budget - self._left) + 0.1, DENSE_SECONDS)
+        other._bonds = BONDS[:2] * bool(self._chained)
+        return other
 
     def paths(self, strings: Bits, seed: int = 0) -> Paths:
         """Sampled paths of the strings back through the circuit."""
@@ -152,13 +159,13 @@ class StatePredictor:
         """The nominal time of one call of `amplitudes`."""
         return Cone(list(range(self.network.width)), self._gates, []).seconds(variants) / 2
 
-    def amplitudes(self, block: Block, segments: tuple[int, ...], faults: Complexes) -> Complexes:
-        """Final states with gates put after some segments, as `(faults, others, outcomes)`.
+    def amplitudes(self, block: Block, locations: tuple[int, ...], faults: Complexes) -> Complexes:
+        """Final states with gates put after some locations, as `(faults, others, outcomes)`.
 
         The last axis runs over the block's outcomes, and the middle one over all other wires.
         """
         network = self.network
-        gates, place = self._inserted(range(len(network.steps)), segments, faults)
+        gates, place = self._inserted(range(len(network.steps)), locations, faults)
         read = [place[network.output_wires[column]] for column in block.columns]
         wires = read + [wire for wire in range(network.width) if wire not in read]
         return final_states(Cone(wires, gates, [])).reshape(len(faults), -1, 2 ** len(read))
@@ -175,49 +182,43 @@ class StatePredictor:
     def responder(
         self, strings: Bits, paths: Paths
     ) -> Callable[[tuple[int, ...], Complexes], tuple[Floats, float]]:
-        """A function from segments, and gates to put after them, to the strings' new values.
+        """A function from locations, and gates to put after them, to the strings' new values.
 
         Values that do not change, or are out of reach, are NaN. The function also returns the
         nominal seconds that it spent.
         """
         network = self.network
         reaching = [0] * len(network.steps)
-        for segment, mask in zip(network.last, to_masks(strings.T != 0), strict=True):
-            reaching[segment] = mask
+        for location, mask in zip(network.last, to_masks(strings.T != 0), strict=True):
+            reaching[location] = mask
         for index in range(len(network.steps) - 1, -1, -1):
             inputs = network.steps[index].inputs
             joined = 0
             for offset in range(len(inputs)):
                 joined |= reaching[index + 1 + offset]
-            for segment in inputs:
-                reaching[segment] = joined
+            for location in inputs:
+                reaching[location] = joined
 
-        def respond(segments: tuple[int, ...], faults: Complexes) -> tuple[Floats, float]:
+        def respond(locations: tuple[int, ...], faults: Complexes) -> tuple[Floats, float]:
             touched = 0
-            for segment in segments:
-                touched |= reaching[segment]
+            for location in locations:
+                touched |= reaching[location]
             rows = [row for row in range(len(strings)) if touched >> row & 1]
             result = np.full((len(faults), len(strings)), np.nan)
             if not rows:
                 return result, 0.0
-            if len(segments) == 1 and len(faults) > 10:
-                # Values are linear in a fault's transfer matrix, which has ten free entries.
-                probes, inverse = _probes()
-                values, seconds = self._with_fault(segments, probes, strings[rows])
-                result[:, rows] = _entries(faults) @ inverse @ values
-            else:
-                result[:, rows], seconds = self._with_fault(segments, faults, strings[rows])
+            result[:, rows], seconds = self._with_fault(locations, faults, strings[rows])
             return result, seconds
 
         return respond
 
     def _with_fault(
-        self, segments: tuple[int, ...], faults: Complexes, strings: Bits
+        self, locations: tuple[int, ...], faults: Complexes, strings: Bits
     ) -> tuple[Floats, float]:
         network = self.network
         ends = [network.last[wire] for wire in np.flatnonzero(strings.any(axis=0))]
-        steps = network.past([*ends, *segments])
-        gates, place = self._inserted(steps, segments, faults)
+        steps = network.past([*ends, *locations])
+        gates, place = self._inserted(steps, locations, faults)
         placed = _placed(strings, place)
         seconds = 1.5e-5 * len(steps)
         cones = light_cones(gates, placed)
@@ -227,7 +228,7 @@ class StatePredictor:
         dense = sum(cone.seconds(len(faults)) for cone in cones)
         if dense > QUICK_SECONDS / 3 and self._exact_chain:
             chain = _Chain(gates, network.width)
-            bond = self._exact_chain.state.largest_bond * 2 ** len(segments)
+            bond = self._exact_chain.state.largest_bond * 2 ** len(locations)
             cost = len(faults) * chain.seconds(bond // 2)
             if cost < min(dense, FAULT_SECONDS * 2):
                 states = chain.states(max(bond, 16))
@@ -239,10 +240,10 @@ class StatePredictor:
         return values, seconds
 
     def _inserted(
-        self, steps: Sequence[int], segments: tuple[int, ...], faults: Complexes
+        self, steps: Sequence[int], locations: tuple[int, ...], faults: Complexes
     ) -> tuple[list[Gate], list[int]]:
-        split = steps.index(max(segments)) + 1
-        fault = Gate(tuple(self.network.steps[segment].wires[0] for segment in segments), faults)
+        split = steps.index(max(locations)) + 1
+        fault = Gate(tuple(self.network.steps[location].wires[0] for location in locations), faults)
         listed = [*self._listed(steps[:split]), fault, *self._listed(steps[split:])]
         return simplify(listed, self.network.width)
 
@@ -261,8 +262,9 @@ class StatePredictor:
 
     @cached_property
     def _first_try(self) -> _Approximation | None:
-        if self._chain.seconds(_SMALL_BOND) > CHAIN_SECONDS / 4:
+        if not self._bonds or self._chain.seconds(_SMALL_BOND) > CHAIN_SECONDS / 4:
             return None
+        self._chained += self._chain.seconds(_SMALL_BOND)
         return _Approximation(self._chain.states(_SMALL_BOND)[0], None, 0.0)
 
     @cached_property
@@ -276,9 +278,10 @@ class StatePredictor:
         best = self._first_try
         if best is None or self._exact_chain:
             return best
-        for bond in BONDS[1:]:
+        for bond in self._bonds[1:]:
             if self._chain.seconds(bond) > CHAIN_SECONDS:
                 break
+            self._chained += self._chain.seconds(bond)
             state = self._chain.states(bond)[0]
             best = _Approximation(state, best.state, 1 - state.fidelity(best.state))
             if best.loss < 1e-3 or best.loss > 0.9:
@@ -290,17 +293,3 @@ def _placed(strings: Bits, place: list[int]) -> Bits:
     moved = np.zeros_like(strings)
     moved[:, place] = strings
     return moved
-
-
-def _entries(gates: Complexes) -> Floats:
-    rotations = transfer_matrices(gates)[:, 1:, 1:].reshape(-1, 9)
-    return np.hstack([np.ones((len(gates), 1)), rotations])
-
-
-@cache
-def _probes() -> tuple[Complexes, Floats]:
-    """Ten gates whose transfer matrices span those of all gates, and the inverse of their table."""
-    paulis = PAULIS * np.array([1, 1j, 1j, 1j])[:, None, None]
-    sums = [(paulis[a] + paulis[b]) / np.sqrt(2) for a in range(4) for b in range(a)]
-    gates = np.array([*paulis, *sums])
-    return gates, np.linalg.inv(_entries(gates))

@@ -16,8 +16,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qverdict.circuit.lowering import lower
+from qverdict.inference.features import LABELS, distribution_features, entropy, shape_features
 from qverdict.inputs.counts import load_counts
-from qverdict.paper.features import LABELS, distribution_features, entropy, shape_features
 from qverdict.paper.method import decide
 from qverdict.simulation.density import ideal_probabilities
 from qverdict.training.cases import LabelledCase

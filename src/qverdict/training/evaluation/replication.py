@@ -13,7 +13,7 @@ from qiskit import QuantumCircuit
 
 from qverdict.arrays import Floats
 from qverdict.devices.load import load_device
-from qverdict.paper.features import LABELS
+from qverdict.inference.features import LABELS
 from qverdict.training.cases import UNCHANGED
 from qverdict.training.evaluation import scoring
 from qverdict.training.evaluation.scoring import METHODS, Outcome, Share, Tally, table, wilson

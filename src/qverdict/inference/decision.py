@@ -1,0 +1,94 @@
+"""The one decision: the ANFIS's verdict, where the evidence can carry it."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from qverdict.inference.anfis import Anfis
+from qverdict.inference.likelihoods.base import CLEAR
+from qverdict.inference.posterior import Posterior
+from qverdict.results import Rule, Verdict
+
+# The envelope is at its roughest on dynamic circuits, which no calibration covers, and on very
+# noisy ones. There a fault needs odds of 20 to 1.
+_ROUGH_ERRORS, _ROUGH_LOG_ODDS = 0.6, 3.0
+_LEAST_GAIN = 0.3  # The share of the misfit that a fault must remove to count as its explanation.
+_MOST_STRAIN = 1.9  # About 17 nats of misfit, which few correct runs exceed.
+_DEAD_SIGNAL, _WEAK_SIGNAL = 0.12, 0.3
+# A run that keeps under this share of what the calibration foresees on a poor day is unexplained.
+_LEAST_RETAINED = 0.5
+# Once the circuit is cleared, only the bugs that come between it and the counts remain.
+_PIPELINE_SHARE = 0.15
+
+_VETO = Rule(
+    "IF noise within its envelope cannot give these results THEN not noise (the veto)", 1.0
+)
+
+Doubt = Literal["", "too_deep", "obstacle", "lost_signal", "misfit", "both_fit"]
+
+
+class Decision(NamedTuple):
+    """A verdict.
+
+    Attributes:
+        verdict: The answer.
+        p_noise: The probability that hardware alone explains the results.
+        rules: The rules that fired most.
+        doubt: What keeps the run from being cleared, if anything does.
+    """
+
+    verdict: Verdict
+    p_noise: float
+    rules: tuple[Rule, ...]
+    doubt: Doubt
+
+
+def decide(posterior: Posterior, model: Anfis, *, cleared: bool = False) -> Decision:
+    """The verdict on some runs, where `cleared` says that the circuit does what was meant.
+
+    A bug needs a fault that fits, and more confidence if it contradicts the logic check. Noise
+    needs a plausible fit in absolute terms, and results that could have shown a fault.
+    """
+    features = posterior.features
+    p_noise = model.p_noise(features)
+    if cleared:
+        p_noise /= p_noise + (1 - p_noise) * _PIPELINE_SHARE
+    verdict, doubt = model.verdict(p_noise), _doubt(posterior)
+    if verdict is Verdict.SOFTWARE_BUG:
+        supported = _explained(posterior) and (not cleared or p_noise < model.bug_threshold / 3)
+    else:
+        # Most missed bugs hide under a weak signal.
+        weak = posterior.signal.left < _WEAK_SIGNAL
+        supported = not doubt and not (weak and p_noise < (1 + model.noise_threshold) / 2)
+    rules = (_VETO,) * (doubt in ("misfit", "lost_signal")) + model.fired_rules(features)
+    return Decision(verdict if supported else Verdict.UNCERTAIN, p_noise, rules, doubt)
+
+
+def _explained(posterior: Posterior) -> bool:
+    """Whether some fault is likelier than any hardware, and removes much of the misfit."""
+    outline = posterior.runs[0].outline
+    errors = outline.noisy.budget.total if outline.noisy else 0.0
+    rough = outline.program.dynamic or errors > _ROUGH_ERRORS
+    likelier = posterior.log_odds > (_ROUGH_LOG_ODDS if rough else 0)
+    return likelier and posterior.features["fault_gain"] > _LEAST_GAIN
+
+
+def _doubt(posterior: Posterior) -> Doubt:
+    signal, noise = posterior.signal, posterior.noise
+    if posterior.features["noise_strain"] > _MOST_STRAIN:
+        return "misfit"
+    weak = signal.left < _DEAD_SIGNAL or (signal.left < _WEAK_SIGNAL and signal.power < CLEAR)
+    # A bug can flatten the output too, so the calibration must foresee much of the loss.
+    if weak and signal.foreseen < _WEAK_SIGNAL:
+        return "too_deep"
+    retained = (
+        min(noise.signal.retained, noise.signal.left)
+        if posterior.part
+        else min(signal.retained, signal.left)
+    )
+    if weak or retained < _LEAST_RETAINED * signal.foreseen:
+        return "lost_signal"
+    if signal.obstacle:
+        return "obstacle"
+    # A part that acts just like some bug, such as a stuck readout, is never a reason to relax.
+    return "both_fit" if posterior.part and posterior.log_odds > -1.5 else ""

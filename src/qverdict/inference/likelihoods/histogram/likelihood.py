@@ -1,0 +1,156 @@
+"""Counts against the family of outputs that noise can make of a circuit."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+from qverdict.arrays import Floats
+from qverdict.faults.fault import Fault, FaultBatch, Wiring
+from qverdict.faults.outline import Outline
+from qverdict.inference.features import distribution_features, top_outcomes, total_variation
+from qverdict.inference.likelihoods.base import NoiseFit, RunLikelihood, Signal
+from qverdict.inference.likelihoods.histogram import findings
+from qverdict.inference.likelihoods.histogram.envelope import build_envelope
+from qverdict.inference.likelihoods.histogram.fit import Fit, NoiseModel
+from qverdict.inference.likelihoods.histogram.observed import Observed
+from qverdict.inference.likelihoods.histogram.screen import Screen, relabellings, reported
+from qverdict.inference.likelihoods.histogram.sensitivity import Sensitivity
+from qverdict.inference.search import Screened
+from qverdict.inputs.model import Counts
+from qverdict.results import Comparison, Finding
+from qverdict.simulation.dense import Dense, dense_form
+
+MAX_QUBITS = 12
+_WORK = 2.5e8  # Amplitude updates for the faults that must each be simulated.
+
+
+class Histogram(RunLikelihood):
+    """Counts of a circuit that is small enough to simulate exactly.
+
+    Attributes:
+        dense: The circuit.
+        model: Its noise envelope, with priors.
+        observed: The counts, with their bits in the circuit's own order.
+        wiring: A supposed fault between the measurements and the counts.
+    """
+
+    route = "exact"
+
+    def __init__(
+        self,
+        outline: Outline,
+        dense: Dense,
+        observed: Observed,
+        seed: int,
+        wiring: Wiring | None = None,
+        model: NoiseModel | None = None,
+    ) -> None:
+        assert outline.noisy is not None
+        self.outline, self.noisy, self.dense = outline, outline.noisy, dense
+        self.observed, self.wiring, self._seed = observed, wiring, seed
+        envelope = model.envelope if model else build_envelope(dense, self.noisy, seed)
+        self.model = NoiseModel(envelope, self.noisy, wiring.misreads if wiring else ())
+        self.capacity = int(min(_WORK / dense.row_cost, 800 * max(outline.program.width - 3, 1)))
+
+    @classmethod
+    def of(cls, outline: Outline, counts: Counts, seed: int) -> Histogram | None:
+        """The likelihood, if the exact search can hold the program."""
+        program, noisy = outline.program, outline.noisy
+        if noisy is None or program.width > MAX_QUBITS or not (circuit := dense_form(program)):
+            return None
+        observed = Observed(counts.histogram(program.outputs), noisy.budget.total)
+        return cls(outline, Dense(circuit), observed, seed)
+
+    @cached_property
+    def best(self) -> Fit:
+        """The likeliest noise."""
+        return self.model.fit(self.observed)
+
+    @cached_property
+    def fit(self) -> NoiseFit:
+        best, observed, rates = self.best, self.observed, self.model.envelope.rates
+        floor = _floor(best)
+        # Typical noise is itself half a nat from the top of its prior in each direction that shows.
+        misfit = float(observed.cost(best.deviance, floor)) + best.surprise - best.freedom / 2
+        oddness = max(best.surprise + best.flexibility - best.freedom, 0.0)
+        beyond = best.deviance - best.shot_noise - 2 * math.sqrt(2 * best.shot_noise)
+        return NoiseFit(
+            max(misfit, 0.0),
+            (best.deviance - floor) / observed.temperature + 2 * oddness,
+            math.sqrt(-math.expm1(-max(beyond, 0) / (8 * observed.shots))),
+            float(best.factors @ rates / rates.sum()),
+            total_variation(best.probabilities, self.dense.ideal),
+        )
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity:
+        """How faults would show in these counts."""
+        return Sensitivity(self.dense, self.model, self.best, self.observed)
+
+    @property
+    def signal(self) -> Signal:
+        return self.sensitivity.signal
+
+    @cached_property
+    def _screen(self) -> Screen:
+        least = 0.008 if self.noisy.twirled else 0.03
+        return Screen(self.dense, self.model, self.best, self.observed, least, self.wiring)
+
+    def suspects(self) -> Floats:
+        return self._screen.suspects(*self.outline.places)
+
+    def screen(self, batch: FaultBatch) -> Screened:
+        return self._screen(batch)
+
+    def edited(self, fault: Fault, effect: Floats) -> Histogram | None:
+        observed = self.observed
+        if wiring := fault.operation.wiring:
+            observed = Observed(
+                observed.histogram[relabellings([wiring.order])[0]], observed.errors
+            )
+            return Histogram(self.outline, self.dense, observed, self._seed, wiring, self.model)
+        outline = self.outline.edited(fault)
+        if not (circuit := dense_form(outline.program)):
+            return None
+        return Histogram(outline, Dense(circuit), observed, self._seed, self.wiring)
+
+    def gain_over(self, other: Histogram) -> float:
+        floor = _floor(min(self.best, other.best, key=lambda each: each.deviance))
+
+        def cost(each: Fit) -> float:
+            # Laplace's estimate, less a rebate for the wide priors, as set on simulated runs.
+            occam = each.flexibility - each.freedom / 2
+            return float(self.observed.cost(each.deviance, floor)) + each.surprise + occam
+
+        return cost(other.best) - cost(self.best)
+
+    def distance(self, other: Histogram) -> float:
+        ours, theirs = (reported(each.dense.ideal, each.wiring) for each in (self, other))
+        return total_variation(ours, theirs)
+
+    def blind_spot(self) -> Finding:
+        return findings.blind_spot(self)
+
+    def bad_parts(self) -> list[Finding]:
+        return findings.bad_parts(self)
+
+    def comparison(self) -> Comparison:
+        return findings.comparison(self)
+
+    def ideal_outcomes(self) -> dict[str, float]:
+        return top_outcomes(self.dense.ideal, len(self.dense.read))
+
+    def features(self) -> dict[str, float]:
+        ideal = self.dense.ideal.astype(float)
+        return distribution_features(self.observed.histogram, ideal, len(self.dense.read))
+
+    def within_shot_noise(self) -> bool:
+        ideal = self.dense.ideal.astype(float) + 1e-12
+        usual = self.observed.shot_noise(ideal)
+        return bool(self.observed.deviance(ideal) < usual + 2.5 * math.sqrt(2 * usual) + 1e-3)
+
+
+def _floor(fit: Fit) -> float:
+    """The deviance that is put down to shot noise."""
+    return min(fit.deviance, fit.shot_noise + math.sqrt(2 * fit.shot_noise))

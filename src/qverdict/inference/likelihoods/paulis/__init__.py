@@ -1,0 +1,1 @@
+"""Likelihoods of Pauli strings' values: parities of counts, and expectation values."""

@@ -1,0 +1,314 @@
+"""Measured values of Pauli strings, against their envelope."""
+
+from __future__ import annotations
+
+import copy
+import math
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from qverdict.arrays import Floats, Ints
+from qverdict.faults.fault import Fault, FaultBatch, LocalFaults, Wiring, priors_of
+from qverdict.faults.outline import Outline
+from qverdict.inference.likelihoods.base import POOR_DAY, NoiseFit, RunLikelihood, Signal
+from qverdict.inference.likelihoods.paulis.envelope import Envelope
+from qverdict.inference.likelihoods.paulis.parts import (
+    BAD_COST,
+    DEVIANT,
+    Impaired,
+    Without,
+    by_string,
+    with_bad_parts,
+)
+from qverdict.inference.search import Screened
+from qverdict.results import Comparison, Finding
+from qverdict.simulation.wide.paths import share
+
+SIGNAL = 0.15  # A smaller ideal value shows little.
+_MOST_LOCATIONS = 60
+_SHOWN = 32
+
+
+class PauliLikelihood(RunLikelihood):
+    """What parities and expectation values share.
+
+    Attributes:
+        start: The supposed circuit under typical noise.
+        quantity: What the values are called in a comparison.
+    """
+
+    quantity: str
+    without: Without | None = None
+
+    def __init__(self, outline: Outline, start: Envelope) -> None:
+        self.outline, self.start, self._rewired = outline, start, False
+
+    @abstractmethod
+    def label(self, row: int) -> str:
+        """A name for one of the values."""
+
+    @abstractmethod
+    def wired(self, wiring: Wiring) -> Envelope | None:
+        """`start` under a fault after the gates, or `None` if the results rule that out."""
+
+    def offsets(self) -> tuple[Floats | float, Floats | float]:
+        """The factor and the constant that turn each value back into the user's units."""
+        return 1.0, 0.0
+
+    def starts(self) -> list[Envelope]:
+        """`start`, and any other kind of typical noise that the run may have had."""
+        return [self.start]
+
+    def obstacle(self) -> str:
+        """As `Signal.obstacle`."""
+        return ""
+
+    @property
+    def route(self) -> str:
+        responses = self.start.responses
+        return "exact" if responses.dense else responses.predictor.route
+
+    @cached_property
+    def _plain(self) -> Envelope:
+        return max((each.refit() for each in self.starts()), key=lambda each: each.score)
+
+    @cached_property
+    def _calm(self) -> bool:
+        """Whether usual noise leaves no value deviant."""
+        plain, usual = self._plain, self.start.levels
+        levels = plain.levels.gates < 4 * usual.gates and plain.levels.coherence < 1
+        return levels and not (np.abs(plain.deviations) > DEVIANT).any()
+
+    @cached_property
+    def _tolerant(self) -> Envelope:
+        return self._plain if self._calm else self._plain.refit(tolerant=True)
+
+    @cached_property
+    def _rough(self) -> float:
+        return float(self._best_scores(self.start.ideal[None])[0])
+
+    def _best_scores(self, ideals: Floats) -> Floats:
+        return np.asarray(np.max([each.best_scores(ideals) for each in self.starts()], axis=0))
+
+    @cached_property
+    def best(self) -> Impaired:
+        """The likeliest noise, with any bad parts."""
+        bases = {each.levels: each for each in (self._tolerant, self._plain)}.values()
+        return max((with_bad_parts(each, self.without) for each in bases), key=lambda k: k.score)
+
+    @property
+    def capacity(self) -> int:  # type: ignore[override]
+        responses = self.start.responses
+        if responses.dense:
+            return int(min(4e7 / (len(responses.strings) + 20 << responses.network.width), 2400))
+        return 400 if not self._calm else 0 if self.route == "clifford" else 12
+
+    @cached_property
+    def fit(self) -> NoiseFit:
+        envelope, parts = self.best
+        measured, (mean, _) = envelope.measured, envelope.moments
+        squares, weights = envelope.deviations**2, measured.weights
+        # The largest of many deviations is large by chance, and any device has a few bad parts.
+        beyond = np.maximum(squares - 2 * math.log(len(squares) + 3), 0)
+        outliers = max(float(weights @ np.minimum(beyond, 20)), float(beyond.max())) / 2
+        usual = [BAD_COST + 1] * (1 + self.outline.program.width // 20) + [BAD_COST - 1] * len(
+            parts
+        )
+        rare = sum(max(part.cost - cost, 0) for part, cost in zip(parts, usual, strict=False))
+        misfit = min(outliers, 40) + max(envelope.surprise - 1, 0) + rare + self._above_ideal()
+        gaps = np.abs(measured.values - mean) - 3 * np.sqrt(measured.variances)
+        ideal = measured.mixed(envelope.ideal)
+        return NoiseFit(
+            misfit,
+            2 * misfit + max(float(weights @ (squares - 1)), 0),
+            float(np.max(gaps * (squares > DEVIANT**2), initial=0)) / 2,
+            envelope.levels.gates,
+            float(np.average(np.abs(ideal - mean), weights=weights * (ideal**2 + 1e-3))) / 2,
+        )
+
+    def _projection(self, envelope: Envelope) -> tuple[Floats, float, float]:
+        """Weights that measure the share of the ideal values; the share seen, and its error."""
+        measured, ideal = envelope.measured, envelope.measured.mixed(envelope.ideal)
+        along = measured.weights * ideal * (np.abs(ideal) > SIGNAL / 2)
+        along = along / (along @ ideal + 1e-12)
+        error = math.sqrt(along**2 @ (measured.variances / measured.weights**2))
+        return along, float(along @ measured.values), error
+
+    def _above_ideal(self) -> float:
+        """The nats by which raw values are larger than their ideal ones, all told."""
+        envelope = self.best.envelope
+        along, seen, error = self._projection(envelope)
+        if envelope.measured.mitigated or not along.any():
+            return 0.0
+        # One value may be turned upwards by a coherent error, but many are not, all at once.
+        spread = math.hypot(error, 0.5 * math.sqrt(along**2 @ self.start.moments[1] ** 2), 0.01)
+        return min(max(seen - 1, 0) ** 2 / (2 * spread**2), 40.0)
+
+    @cached_property
+    def signal(self) -> Signal:
+        envelope, start = self.best.envelope, self.start
+        measured, (mean, scatter) = envelope.measured, envelope.moments
+        along, seen, error = self._projection(envelope)
+        poor = replace(start, levels=start.levels._replace(gates=POOR_DAY, readout=POOR_DAY**0.5))
+        excursion = float(np.abs(start.deviations).max())
+        if not along.any():
+            left, foreseen = (float(np.median(each.retention)) for each in (envelope, poor))
+            power = left**2 / float(np.median(scatter**2))
+            return Signal(left, foreseen, 1.0, power, excursion, self.obstacle())
+        strong = np.abs(along) > np.abs(along).max() / 3
+        left = min(float(along @ mean), seen + error, 1.0)
+        power = float(np.mean(mean[strong] ** 2 / (measured.variances[strong] + 0.03**2)))
+        return Signal(
+            max(left, 0.0),
+            float(along @ poor.moments[0]),
+            min(max(seen, 0) + error, 1.0),
+            power * min(strong.sum(), 4),
+            excursion,
+            self.obstacle(),
+        )
+
+    def suspects(self) -> Floats:
+        """High for the locations that the deviant strings pass and the healthy ones avoid."""
+        positions, qubits = self.outline.places
+        envelope, responses = self._tolerant, self.start.responses
+        foreign = responses.network.program is not self.outline.program
+        if (self._calm and not responses.dense) or foreign or self.route == "known answer":
+            return np.full(len(positions), -np.inf)
+        squares, weights = envelope.deviations**2, envelope.measured.weights
+        blame = by_string(envelope, 4 * np.log1p(np.maximum(squares - 3, 0) / 7) * weights)
+        alive = np.minimum(envelope.moments[0] ** 2 / envelope.moments[1] ** 2 / 2, 6)
+        exact = self.route == "clifford"
+        spared = by_string(envelope, (0.5 if exact else 0.15) * alive * weights * (squares < 4))
+        network, after = responses.network, responses.paths.after
+        pairs = zip(qubits.tolist(), positions.tolist(), strict=True)
+        locations, which = np.unique([network.location(*pair) for pair in pairs], False, True)
+        merit, present = (blame - spared).astype(np.float32), share(after[locations] != 0)
+        by_pauli = np.array([share(after[locations] == pauli) @ merit for pauli in (1, 2, 3)])
+        if exact:
+            scores = np.maximum(by_pauli, 0).sum(axis=0)
+        else:
+            # Paths thin out towards the start, so compare the pattern rather than the total.
+            scores = by_pauli.sum(axis=0) / np.sqrt((present**2).sum(axis=1) + 0.05)
+        scores = scores + 1e-3 * present @ blame
+        if not responses.dense:
+            scores[np.argsort(-scores, kind="stable")[_MOST_LOCATIONS:]] = -np.inf
+            scores[present @ blame <= 0] = -np.inf
+        return np.asarray(scores[which])
+
+    def screen(self, batch: FaultBatch) -> Screened:
+        start, responses = self.start, self.start.responses
+        gains = np.full(len(priors_of(batch)), -np.inf)
+        chunk_of = np.full((len(gains), 2), -1)
+        chunks: list[tuple[Ints, Floats]] = []
+
+        def effects(rows: Ints) -> Floats:
+            found = np.zeros((len(rows), len(start.ideal)))
+            for own, (chunk, row) in zip(found, chunk_of[rows], strict=True):
+                if chunk >= 0:
+                    own[chunks[chunk][0]] = chunks[chunk][1][row] - start.ideal[chunks[chunk][0]]
+            return found
+
+        def keep(rows: Ints, strings: Ints, values: Floats) -> None:
+            chunk_of[rows, 0], chunk_of[rows, 1] = len(chunks), np.arange(len(rows))
+            chunks.append((strings, values))
+
+        local = isinstance(batch, LocalFaults)
+        if not isinstance(batch, LocalFaults) and batch[0].operation.wiring:
+            for row, fault in enumerate(batch if self.capacity and not self._rewired else ()):
+                if fault.operation.wiring and (other := self.wired(fault.operation.wiring)):
+                    moved = other.ideal * other.shrink + other.shift
+                    moved += by_string(start, start.measured.values - other.measured.values)
+                    if np.abs(moved - start.ideal * start.shrink).max() > 0.05:
+                        gains[row] = other.best_scores(other.ideal[None])[0] - self._rough
+                        keep(np.array([row]), np.arange(len(moved)), moved[None])
+            return Screened(gains, effects)
+        if responses.network.program is not self.outline.program:
+            return Screened(gains, effects)
+        least = 0.03 if responses.noisy.twirled else 0.08
+        for rows, strings, values in responses.under(batch):
+            visible = np.abs(values - start.ideal[strings]).max(axis=1, initial=0) > least
+            if visible.any():
+                keep(rows := rows[visible], strings, values := values[visible])
+                gains[rows] = self._tolerant.gains(strings, ideal=values) if local else 0
+        if not local and len(rows := np.flatnonzero(np.isfinite(gains))):
+            # A mistake in many gates may have passed for another level of noise.
+            gains[rows] = self._best_scores(start.ideal + effects(rows)) - self._rough
+        return Screened(gains, effects)
+
+    def edited(self, fault: Fault, effect: Floats) -> Self | None:
+        start: Envelope | None
+        outline, wiring = self.outline.edited(fault), fault.operation.wiring
+        if wiring:
+            start = self.wired(wiring)
+        else:
+            assert outline.noisy is not None
+            # Where the edited circuit is out of reach, its strings meet the old one's noise.
+            responses = self.start.responses.edited(outline.noisy) or self.start.responses
+            responses.ideal = ideal, _ = self.start.ideal + effect, self.start.responses.ideal[1]
+            start = replace(self.start, responses=responses, ideal=ideal)
+        return self.supposing(outline, start, rewired=bool(wiring)) if start else None
+
+    def supposing(self, outline: Outline, start: Envelope, *, rewired: bool) -> Self:
+        """The same results under another circuit or wiring, with nothing fitted yet."""
+        other = copy.copy(self)
+        for name in ("_plain", "_calm", "_tolerant", "_rough", "best", "fit", "signal"):
+            vars(other).pop(name, None)
+        other.outline, other.start, other._rewired = outline, start, rewired or self._rewired
+        return other
+
+    def gain_over(self, other: Self) -> float:
+        return self.best.score - other.best.score
+
+    def distance(self, other: Self) -> float:
+        ours, theirs = self.start, other.start
+        moves = ours.measured.mixed(
+            ours.ideal * ours.shrink + ours.shift - theirs.ideal * theirs.shrink
+        )
+        rewired = np.abs(ours.measured.values - theirs.measured.values)
+        return min(float((np.abs(moves) + rewired).max()) / 2, 1.0)
+
+    def bad_parts(self) -> list[Finding]:
+        return [part.finding(self.start.responses.noisy) for part in self.best.parts[:6]]
+
+    def features(self) -> dict[str, float]:
+        envelope = self.best.envelope
+        return {
+            "parities": float(len(envelope.deviations)),
+            "readout_level": envelope.levels.readout,
+            "largest_deviation": float(np.abs(envelope.deviations).max()),
+        }
+
+    def blind_spot(self) -> Finding:
+        envelope = self.best.envelope
+        signal = np.abs(envelope.measured.mixed(envelope.ideal)) > SIGNAL
+        text = f"Faults that leave these {self.noun} alone, such as some wrong phases, cannot show"
+        if not signal.any():
+            text += (
+                ". Every ideal value is about 0, as it also is after noise has wiped a state out"
+            )
+        else:
+            widths = envelope.moments[1] / np.maximum(
+                envelope.measured.mixed(envelope.retention), 0.05
+            )
+            angle = min(float(np.degrees(5 * np.median(np.abs(widths[signal])))), 90)
+            text += f". An angle error under about {angle:.0f} degrees looks like the device's own"
+            if faint := np.count_nonzero(signal & (np.abs(envelope.moments[0]) < 0.05)):
+                text += f". {faint} of {signal.sum()} values are too faint to judge"
+        return Finding("blind_spot", f"{text}. Measuring in other bases would show more.")
+
+    def comparison(self) -> Comparison:
+        """The most deviant values, then the strongest."""
+        envelope = self.best.envelope
+        measured, (mean, scatter) = envelope.measured, envelope.moments
+        ideal, (factor, offset) = measured.mixed(envelope.ideal), self.offsets()
+        merit = np.maximum(np.abs(self._tolerant.deviations) - 2, 0) + np.abs(ideal)
+        rows = np.argsort(-merit, kind="stable")[:_SHOWN]
+        limit = 1 if measured.sums is None and not measured.mitigated else np.inf
+        band = (np.clip(mean + side * 3 * scatter, -limit, limit) for side in (-1, 1))
+        columns = (measured.values, ideal, mean, *band)
+        series = (tuple((each * factor + offset)[rows].tolist()) for each in columns)
+        return Comparison(self.quantity, tuple(self.label(row) for row in rows), *series)

@@ -1,0 +1,142 @@
+"""The likelihood of counts at any width, through the parities of their bits."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from qverdict.arrays import Floats, Ints
+from qverdict.faults.fault import Wiring
+from qverdict.faults.outline import Outline
+from qverdict.inference.features import distribution_features
+from qverdict.inference.likelihoods.paulis.choice import choose_parities
+from qverdict.inference.likelihoods.paulis.envelope import Envelope, Measured
+from qverdict.inference.likelihoods.paulis.likelihood import SIGNAL, PauliLikelihood
+from qverdict.inference.likelihoods.paulis.responses import Predictor, Responses
+from qverdict.inference.likelihoods.paulis.tally import Tally
+from qverdict.inputs.model import Counts
+from qverdict.results import Finding
+from qverdict.simulation.wide.bitsets import members
+from qverdict.simulation.wide.summary import outcomes_of
+
+_LEAST_SHOTS = 20
+_SHOWN_OUTCOMES = 8
+
+
+class Parities(PauliLikelihood):
+    """Counts, judged by the parities that say most.
+
+    Attributes:
+        parities: Sets of positions in the network's `clbits`.
+    """
+
+    quantity = "parity"
+
+    def __init__(
+        self, outline: Outline, start: Envelope, parities: list[int], counts: Counts, tally: Tally
+    ) -> None:
+        super().__init__(outline, start)
+        self.parities, self._counts, self._tally = parities, counts, tally
+        self._network = start.responses.network
+
+    @classmethod
+    def of(
+        cls, outline: Outline, predictor: Predictor, counts: Counts, seed: int
+    ) -> Parities | None:
+        """The likelihood, or `None` if no parity can be predicted."""
+        assert outline.noisy is not None
+        tally = Tally(counts, predictor.network.clbits)
+        parities, ideal, error = choose_parities(predictor, tally)
+        if not parities:
+            return None
+        responses = Responses(outline.noisy, predictor, lambda net: net.z_strings(parities), seed)
+        responses.ideal = ideal, error
+        weights = np.ones(len(parities))
+        # A dead check moves with the random bits around it, yet is separate evidence.
+        for rows in map(np.flatnonzero, (np.abs(ideal) < 0.02, np.abs(ideal) >= 0.02)):
+            weights[rows] = tally.weights([parities[row] for row in rows])
+        measured = _measured(tally.means(parities), weights, tally)
+        return cls(outline, Envelope.typical(responses, measured, ideal), parities, counts, tally)
+
+    @property
+    def predicted_bits(self) -> int:
+        """How many of the output bits are in some parity."""
+        return int(np.count_nonzero(self.start.responses.strings.any(axis=0)))
+
+    def label(self, row: int) -> str:
+        names = [f"Z{self._network.clbits[k]}" for k in members(self.parities[row])]
+        return " ".join(names if len(names) < 6 else [*names[:3], f"... ({len(names)} bits)"])
+
+    def without(self, qubit: int, rows: Ints) -> Floats:
+        """The observed parities as they would be if the qubit always read 0."""
+        own = sum(1 << k for k, read in enumerate(self._network.output_qubits) if read == qubit)
+        if self._rewired:
+            return np.zeros(len(rows))
+        return self._tally.means([self.parities[row] & ~own for row in rows])
+
+    def wired(self, wiring: Wiring) -> Envelope | None:
+        start, tally, counts = self.start, self._tally, self._counts
+        outputs, measured = self.outline.program.outputs, self.start.measured
+        uses = start.responses.strings[:, list(self._network.output_wires)] != 0
+        own = np.searchsorted(outputs, self._network.clbits)
+        if not wiring.misreads:
+            source = np.searchsorted(counts.clbits, np.array(outputs)[np.array(wiring.order)[own]])
+            rows = np.flatnonzero(uses[:, source != tally.source].any(axis=1))
+            values = measured.values.copy()
+            values[rows] = tally.means([self.parities[row] for row in rows], source)
+            # Any shuffle kills the parities that were chosen for being alive, which proves nothing.
+            if (values - measured.values) @ start.ideal < 0.05:
+                return None
+            return replace(start, measured=_measured(values, measured.weights, tally))
+        columns = np.isin(own, [bit for bit, _, _ in wiring.misreads])
+        _, up, down = wiring.misreads[0]
+        if up == down == 1:
+            signs = 1 - 2 * (uses[:, columns].sum(axis=1) & 1)
+            return replace(start, measured=measured._replace(values=measured.values * signs))
+        # A working readout errs now and then, so a bit that never does is stuck or lost.
+        if up == down or (tally.singles[columns] * (down - up) < 0.999).any():
+            return None
+        lost = uses[:, columns].any(axis=1)
+        shift = np.where(lost, measured.values, start.shift)
+        return replace(start, shrink=start.shrink * ~lost, shift=shift)
+
+    def obstacle(self) -> str:
+        program, ideal = self.outline.program, self.start.ideal
+        if self._tally.shots < _LEAST_SHOTS:
+            return f"{self._tally.shots} shot(s) are too few to clear a circuit this wide."
+        if 2 * self.predicted_bits < len(program.outputs) and not program.dynamic:
+            return "Most of the bits cannot be predicted within the work budget."
+        flat = np.abs(ideal).max() < 1e-4 and not self.start.responses.ideal[1].any()
+        if np.abs(ideal).max() < SIGNAL and not (
+            flat and self.predicted_bits == len(program.outputs)
+        ):
+            return "No parity with signal can be predicted within the work budget."
+        return ""
+
+    def blind_spot(self) -> Finding:
+        found = super().blind_spot()
+        if unknown := len(self.outline.program.outputs) - self.predicted_bits:
+            text = f"{unknown} output bits could not be predicted and were not judged."
+            return replace(found, message=f"{found.message} {text}")
+        return found
+
+    def ideal_outcomes(self) -> dict[str, float]:
+        predictor, width = self.start.responses.predictor, len(self.outline.program.outputs)
+        if predictor.route == "known answer":
+            return {}
+        top = list((outcomes_of(predictor, 64) or {}).items())[:_SHOWN_OUTCOMES]  # type: ignore[arg-type]
+        return {f"{outcome:0{width}b}": chance for outcome, chance in top}
+
+    def features(self) -> dict[str, float]:
+        shares = self._counts.weights / self._tally.shots
+        own = distribution_features(shares, shares, min(len(self._counts.clbits), 60))
+        return super().features() | {
+            name: own[name] for name in ("entropy", "bias", "max_probability")
+        }
+
+
+def _measured(values: Floats, weights: Floats, tally: Tally) -> Measured:
+    return Measured(
+        values, np.maximum(1 - values**2, 0.05 + 8 / tally.shots) / tally.shots, weights
+    )
