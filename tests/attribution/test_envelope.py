@@ -5,16 +5,16 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit.random import random_circuit
 
+from qverdict.circuit.deferred import defer
 from qverdict.circuit.lowering import lower
 from qverdict.devices.device import Coupler, Device, Qubit
-from qverdict.inference.narrow.envelope import build_envelope
-from qverdict.inference.narrow.fit import NoiseFamily
-from qverdict.inference.narrow.likelihood import Observed
-from qverdict.inference.narrow.readout import Readout
-from qverdict.simulation.deferral import defer
+from qverdict.inference.likelihoods.histogram.envelope import build_envelope
+from qverdict.inference.likelihoods.histogram.fit import NoiseModel
+from qverdict.inference.likelihoods.histogram.observed import Observed
+from qverdict.inference.likelihoods.histogram.readout import Readout
+from qverdict.simulation.dense import Dense
 from qverdict.simulation.density import ideal_probabilities, noisy_probabilities
 from qverdict.simulation.noise import schedule
-from qverdict.simulation.perturbation import Perturbations
 
 
 def prepared(circuit, qubit, coupler):
@@ -22,12 +22,12 @@ def prepared(circuit, qubit, coupler):
     noisy = schedule(
         program, Device("test", "unknown", qubit, coupler), program.qubits, as_run=True
     )
-    return noisy, build_envelope(Perturbations(defer(program, noisy.noise, 14)), noisy, 0)
+    return noisy, build_envelope(Dense(defer(program)), noisy, 0)
 
 
 def calibrated_output(envelope):
     factors = np.array(
-        [group.kind not in ("coherent", "other") for group in envelope.groups], float
+        [group.kind not in ("coherent", "other", "reset") for group in envelope.groups], float
     )
     parities = np.exp(-factors @ envelope.decay) * (envelope.ideal + factors @ envelope.shift)
     return Readout(envelope.misreads - [0.001, 0.002])(parities)
@@ -54,6 +54,6 @@ def test_the_fit_recovers_a_bad_readout():
     noisy, envelope = prepared(circuit, qubit, Coupler(0.003, 7e-8))
     output = noisy_probabilities(noisy).reshape(2, 2, 2)
     output = np.einsum("rt,atb->arb", [[0.85, 0], [0.15, 1]], output).ravel()
-    fit = NoiseFamily(envelope, noisy).fit(Observed(np.round(20_000 * output), 0.05))
+    fit = NoiseModel(envelope, noisy).fit(Observed(np.round(20_000 * output), 0.05))
     assert fit.misreads[1, 0] == pytest.approx(0.16, abs=0.02)
     assert fit.misreads[[0, 2]].max() < 0.03

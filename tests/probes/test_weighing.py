@@ -100,7 +100,7 @@ def test_the_readout_probe_names_a_bad_qubit(lab):
     results = {zeros: {"000": 800, "010": 200}, ones: {"111": 1000}}
     last = diagnose(entangled(), pipeline(entangled(), 999), **known, probes=results).findings[-1]
     assert (last.kind, last.qubits) == ("bad_qubit", (1,))
-    assert f"Physical qubit {known['layout'][1]} reads 0 as 1 in 20.0%" in last.message
+    assert f"physical qubit {known['layout'][1]}) reads 0 as 1 in 20.0%" in last.message
 
 
 @pytest.mark.parametrize(("degrees", "verdict"), [(90, NOISE), (125, BUG)])

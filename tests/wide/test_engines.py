@@ -28,13 +28,8 @@ def expectation_values(noisy, paulis):
     network = build_network(noisy.program, measured=False)
     codes = np.array([["IXYZ".index(letter) for letter in pauli] for pauli in paulis], np.uint8)
     codes = codes.reshape(len(paulis), noisy.program.width)
-    strings = np.zeros((len(paulis), network.width), np.uint8)
-    lost = np.zeros(len(paulis), bool)
-    for qubit, wire in enumerate(network.qubit_wires):
-        if wire is None:
-            lost |= codes[:, qubit] != 0
-        else:
-            strings[:, wire] = codes[:, qubit]
+    strings = network.on_wires(codes)
+    lost = strings[:, list(network.lost)].any(axis=1)
     predictor, noise = choose_predictor(network), NoiseMap(network, noisy)
     ideal, errors = predictor.values(strings)
     ideal[lost] = errors[lost] = np.nan
@@ -103,9 +98,9 @@ def test_responses_to_faults_match_a_statevector(kind, seed):
     respond = predictor.responder(strings, predictor.paths(strings))
     joints = [index for index, step in enumerate(network.steps) if step.inputs]
     for joint, size in zip(rng.choice(joints, 4), (1, 2, 1, 2), strict=True):
-        segments = network.steps[joint].inputs[:size]
+        locations = network.steps[joint].inputs[:size]
         faults = np.array([random_unitary(2**size, seed=k).data for k in range(11)])
-        values = respond(segments, faults)[0][-1]
+        values = respond(locations, faults)[0][-1]
         faulty = QuantumCircuit(5)
         for index, step in enumerate(network.steps):
             if index == joint:

@@ -12,8 +12,6 @@ from qiskit_aer import AerSimulator
 import qverdict
 from qverdict.circuit.lowering import lower
 from qverdict.devices.load import load_device
-from qverdict.inference.case import read_case
-from qverdict.inference.wide import assess_wide
 from qverdict.inputs.model import Counts
 from qverdict.training.sampling import ideal_output
 
@@ -30,7 +28,7 @@ def flipped(bits, chance=0.025):
 
 def judge(circuit, bits, **options):
     counts = Counts(bits.astype(np.uint8), np.ones(len(bits), int), tuple(range(bits.shape[1])))
-    return assess_wide(read_case(circuit, counts, **options))
+    return qverdict.diagnose(circuit, counts, **options)
 
 
 def kinds(diagnosis):
@@ -104,7 +102,7 @@ def test_a_gate_too_many_or_too_few_is_located(edit, qubit, handed_the_mutant):
 def test_a_missing_gate_is_named_by_its_instruction():
     (first, *_) = judge(ghz(), flipped(ideal_shots(edited(ghz(), 17)))).findings
     assert first.instruction == 17
-    assert "the CX on qubits 16 and 17 (instruction 17) is missing" in first.message
+    assert "the cx on qubits 16 and 17 (instruction 17) is removed" in first.message
 
 
 @pytest.mark.parametrize("circuit", [ghz(), basis_state()])
@@ -309,7 +307,7 @@ def test_published_correct_runs_are_never_bugs(shared_data):
         if facts["truth"] != "presumed_correct" or facts["num_active_qubits"] <= 12:
             continue
         (run,) = qverdict.load_runs(path.parent)
-        verdict = assess_wide(read_case(run.circuit, run.counts, device=run.device)).verdict
+        verdict = qverdict.diagnose(run.circuit, run.counts, device=run.device).verdict
         assert verdict != BUG, path.parent.name
         if facts["hellinger_fidelity"] is not None:
             known, cleared = known + 1, cleared + (verdict == NOISE)

@@ -11,7 +11,6 @@ from qverdict.circuit.lowering import lower
 from qverdict.circuit.source import with_sources
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
-from qverdict.faults.catalogue import EVERYTHING
 from qverdict.faults.outline import Outline
 from qverdict.inference.findings import diagnosis_of, out_of_reach
 from qverdict.inference.likelihoods.paulis.expectations import Expectations
@@ -98,7 +97,7 @@ def _diagnose(
         logic = check_estimator(circuit, estimates.observables, run.expected, device, seed, given)
     outline, notes = Outline(circuit, program, noisy), device.notes
     if values := Expectations.of(outline, terms, estimates, slips(terms, circuit, given), seed):
-        posterior = infer([values], [(*EVERYTHING[0], values.slips), *EVERYTHING[1:]])
+        posterior = infer([values])
         diagnosis = diagnosis_of(
             posterior, model, cleared=bool(logic and logic.status == "cleared")
         )

@@ -144,7 +144,7 @@ def infer(
         sites: For runs on several sets of qubits, a name for each one's. A site's own hardware may
             act like a bug, so one site alone can prove little.
     """
-    explanations, hint = search(runs, catalogue)
+    explanations, hint = search(runs, [(*catalogue[0], runs[0].own_faults), *catalogue[1:]])
     if sites and explanations:
         members = np.unique(sites)[:, None] == np.array(sites)
         gains = np.array([members @ each.gains for each in explanations])

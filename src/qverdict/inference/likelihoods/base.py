@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from qverdict.arrays import Floats
-from qverdict.faults.fault import Fault, FaultBatch
+from qverdict.faults.fault import Fault, FaultBatch, Sites
 from qverdict.faults.outline import Outline
 from qverdict.inference.search import Screened
 from qverdict.results import Comparison, Finding
@@ -110,6 +111,10 @@ class RunLikelihood(ABC):
     @abstractmethod
     def blind_spot(self) -> Finding:
         """The faults that these results could not have shown."""
+
+    def own_faults(self, outline: Outline, near: Sites) -> Iterable[FaultBatch]:
+        """A family of the faults that only results of this form can have."""
+        return ()
 
     def bad_parts(self) -> list[Finding]:
         """Qubits and couplers that the fit needs to be far worse than their calibration."""

@@ -112,8 +112,8 @@ class Expectations(PauliLikelihood):
         )
         return [start, *[replace(mitigated, shrink=start.shrink)] * self._either]
 
-    def slips(self, outline: Outline, near: Sites) -> list[FaultBatch]:
-        """The family of observables that were measured on other qubits."""
+    def own_faults(self, outline: Outline, near: Sites) -> list[FaultBatch]:
+        """Observables that were measured on other qubits."""
         faults = []
         for number, slip in enumerate(self._slips):
             operation = Operation(

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from qverdict.arrays import Floats, Ints
-from qverdict.faults.fault import Wiring
+from qverdict.faults.fault import Fault, FaultBatch, Group, Sites, Wiring
+from qverdict.faults.orders import misreading
 from qverdict.faults.outline import Outline
+from qverdict.faults.wording import listed
 from qverdict.inference.features import distribution_features
 from qverdict.inference.likelihoods.paulis.choice import choose_parities
 from qverdict.inference.likelihoods.paulis.envelope import Envelope, Measured
@@ -100,6 +103,24 @@ class Parities(PauliLikelihood):
         lost = uses[:, columns].any(axis=1)
         shift = np.where(lost, measured.values, start.shift)
         return replace(start, shrink=start.shrink * ~lost, shift=shift)
+
+    def own_faults(self, outline: Outline, near: Sites) -> Iterator[FaultBatch]:
+        """Where a circuit is only known by its answer: that answer with some bits inverted."""
+        if self.route != "known answer":
+            return
+        start, program = self.start, outline.program
+        wrong = [
+            members(self.parities[k])
+            for k in np.flatnonzero(start.measured.values * start.ideal < -0.05)
+        ]
+        options = [[bits[0] for bits in wrong if len(bits) == 1]]
+        options += [[bit] for bits in wrong[:8] for bit in bits[:4] if bits[1:]]
+        for columns in filter(None, options):
+            clbits = [self._network.clbits[k] for k in columns]
+            words = f"classical bit {listed(clbits[:8])} of the expected answer is inverted"
+            own = np.searchsorted(program.outputs, clbits).tolist()
+            operation = misreading(len(program.outputs), own, (1, 1), words, "logic_mismatch")
+            yield [Fault(operation, Group(((),)), 2e-3 * 0.6 ** len(columns))]
 
     def obstacle(self) -> str:
         program, ideal = self.outline.program, self.start.ideal
