@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3
-from qiskit.circuit.library import QFTGate
+from qiskit.circuit import CircuitInstruction
+from qiskit.circuit.library import CCZGate, MCXGate, QFTGate
 from qiskit.quantum_info import Operator, Statevector
 
 from qverdict import check, diagnose
@@ -121,7 +122,7 @@ def test_programs_with_a_wrong_line_are_never_repaired_wrongly():
     ("name", "words"),
     [
         ("deutsch", "becomes x on qubit 1"),
-        ("se17043", "gains a control"),
+        ("se17043", "is controlled on 0"),
         ("se18448-intent", "layer of h on qubits 0, 1, 2 and 3 is added at the start"),
         ("se21138", "opposite order"),
         ("se9871-intent", "x on qubit 0 is added"),
@@ -133,3 +134,13 @@ def test_public_reports_have_their_cause_named(shared_data, name, words):
         folder / "circuit.qasm", json.loads((folder / "case.json").read_text())["expected"]
     )
     assert any(words in each.message for each in result.findings[:3])
+
+
+@pytest.mark.parametrize("slip", [MCXGate(3), CCZGate()])
+def test_a_multi_controlled_gate_is_repaired_as_a_whole(slip):
+    right = grover(5, 4, 2)
+    wrong = right.copy()
+    for at in [at for at, item in enumerate(right.data) if item.name == "mcphase"][::2]:
+        wrong.data[at] = CircuitInstruction(slip, right.data[at].qubits[-slip.num_qubits :])
+    repaired = check(wrong, Statevector(right).probabilities_dict()).repaired
+    assert repaired.count_ops() == right.count_ops()

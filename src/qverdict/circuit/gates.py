@@ -65,6 +65,18 @@ def gate(name: str, qubits: tuple[int, ...], source: int, params: tuple[float, .
     return Op(name, qubits, source, standard_matrix(name, params), params)
 
 
+def many_controlled(name: str, qubits: tuple[int, ...], source: int) -> Op:
+    """An `mcx`, or an `mcphase` by pi, as one operation whose last qubit is its target."""
+    return Op(name, qubits, source, _flip(name, len(qubits)), (np.pi,) * (name != "mcx"))
+
+
+@cache
+def _flip(name: str, width: int) -> Array:
+    matrix, ends = np.eye(2**width, dtype=complex), [2 ** (width - 1) - 1, 2**width - 1]
+    matrix[np.ix_(ends, ends)] = standard_matrix("x" if name == "mcx" else "z")
+    return matrix
+
+
 def changed(op: Op, name: str, params: tuple[float, ...]) -> Op:
     """Another standard gate in an operation's place, under the same conditions."""
     return Op(

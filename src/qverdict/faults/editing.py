@@ -13,7 +13,7 @@ from qiskit.circuit.classical import expr
 from qiskit.circuit.exceptions import CircuitError
 from qiskit.circuit.library import UnitaryGate
 
-from qverdict.circuit.gates import BASIS, STANDARD, is_standard, standard_matrix
+from qverdict.circuit.gates import BASIS, STANDARD, is_standard, many_controlled, standard_matrix
 from qverdict.circuit.program import Condition, Op, Program
 
 
@@ -102,6 +102,10 @@ def _write(circuit: QuantumCircuit, program: Program, op: Op) -> None:
     elif op.matrix is None:
         clbits = [] if op.clbit is None else [op.clbit]
         circuit.append(Measure() if clbits else Reset(), qubits, clbits)
+    elif (
+        op.name in ("mcx", "mcphase") and op.matrix is many_controlled(op.name, op.qubits, 0).matrix
+    ):
+        getattr(circuit, op.name[:3])(*op.params, qubits[:-1], qubits[-1])
     elif is_standard(op) and np.allclose(op.matrix, standard_matrix(op.name, op.params)):
         circuit.append(STANDARD[op.name].base_class(*op.params), qubits)
     else:

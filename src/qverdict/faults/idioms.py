@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby, pairwise, product
 
-from qverdict.circuit.gates import gate, is_standard
+from qverdict.circuit.deferred import MAX_GATE_AXES
+from qverdict.circuit.gates import gate, is_standard, many_controlled
 from qverdict.circuit.program import Changes, Op, Program
 from qverdict.faults import operations as do
 from qverdict.faults.fault import Fault, FaultBatch, Group, Operation, Part, Sites
@@ -15,9 +16,9 @@ from qverdict.faults.outline import Outline
 
 # Shares of all bugs.
 _RANGES, _UNCOMPUTED, _CONTROLS, _FOURIER, _READOUT = 0.02, 0.005, 0.008, 0.004, 0.005
-_CONTROLLED = {"x": "cx", "z": "cz", "cx": "ccx", "cz": "ccz", "swap": "cswap", "p": "cp"}
-_CONTROLLED |= {"rx": "crx", "ry": "cry", "rz": "crz"}
-_BARE = {controlled: bare for bare, controlled in _CONTROLLED.items()}
+# Each gate with no control, one, two, and more.
+_CONTROLLED = [("x", "cx", "ccx", "mcx"), ("z", "cz", "ccz", "mcphase"), ("swap", "cswap")]
+_CONTROLLED += [(name, f"c{name}") for name in ("p", "rx", "ry", "rz")]
 _PHASES = ("cp", "cu1", "crz")
 _Weighted = Iterator[tuple[Operation, Group, float]]
 
@@ -118,40 +119,53 @@ def _uncomputations(outline: Outline) -> _Weighted:
 
 
 def _controls(outline: Outline) -> _Weighted:
-    """One control more or fewer, on a gate and on its repetitions."""
+    """Other controls on a gate and on its repetitions, or an X where a phase flip is meant."""
     ops, alike = outline.program.ops, dict[tuple[object, ...], list[int]]()
     for at in outline.gates:
-        if is_standard(ops[at]) and not ops[at].conditions:
+        if not ops[at].conditions:
             alike.setdefault(ops[at][:2], []).append(at)
     for own in alike.values():
-        op = ops[own[0]]
+        # An oracle and a diffuser often take turns with one gate.
+        repeats = [own] * (len(own) > 1) + [own[::2], own[1::2]] * (len(own) > 3)
+        words = f"the same {ops[own[0]].name}, in each repetition,"
         groups = [(Group(([at],)), 1 / len(own)) for at in own[:6]]
-        groups += [(Group((own,), f"the same {op.name}, in each repetition,"), 2)] * (len(own) > 1)
-        others = [
-            qubit for qubit in range(min(outline.program.width, 12)) if qubit not in op.qubits
-        ]
-        for group, share in groups:
-            for qubit in others if op.name in _CONTROLLED else ():
-                odds = share * (1 if op.qubits[1:] else 0.05) / len(others)
-                yield _becomes(_CONTROLLED[op.name], (qubit, *op.qubits)), group, odds
-                yield (
-                    _becomes(_CONTROLLED[op.name], (qubit, *op.qubits), on_zero=True),
-                    group,
-                    odds / 2,
-                )
-            for slot in range(len(op.qubits) - (op.name not in ("cz", "ccz"))):
-                if op.name in _BARE and not (op.name == "cswap" and slot):
-                    rest = op.qubits[:slot] + op.qubits[slot + 1 :]
-                    yield _becomes(_BARE[op.name], rest), group, 0.2 * share
+        groups += [(Group((each,), words), 2 / len(repeats)) for each in repeats]
+        for operation, odds in _recontrolled(ops[own[0]], outline):
+            yield from ((operation, group, share * odds) for group, share in groups)
 
 
-def _becomes(name: str, qubits: tuple[int, ...], *, on_zero: bool = False) -> Operation:
+def _recontrolled(op: Op, outline: Outline) -> Iterator[tuple[Operation, float]]:
+    names = next((each for each in _CONTROLLED if op.name in each), None)
+    if names is None or not (is_standard(op) or len(op.qubits) > 3):
+        return
+    on, bare = op.qubits, 1 + (names[0] == "swap")
+    others = [qubit for qubit in range(min(outline.program.width, 12)) if qubit not in on]
+    more = (1 if on[1:] else 0.05) / max(len(others), 1)
+    # Each option has the gate's family, its qubits, those that are flipped around it, and odds.
+    options = [
+        (names, (qubit, *on), (qubit,)[:k], more / (1 + k)) for qubit in others for k in (0, 1)
+    ]
+    if len(on) > bare:
+        controls = range(len(on) - bare * (names[0] != "z"))
+        options += [(names, on[:k] + on[k + 1 :], (), 0.2) for k in controls]
+        options += [(names, on, flips, 0.15) for flips in (on, *((on[k],) for k in controls))]
+        options += [(_CONTROLLED[names[0] == "x"], on, (), 1.0)] * (len(names) == 4)
+    for family, qubits, flips, odds in options:
+        # A device's noise is known only for gates on up to three qubits.
+        most = len(family) + bare - 1 if len(family) < 4 else 3 if outline.noisy else MAX_GATE_AXES
+        if len(qubits) <= most:
+            yield _becomes(family[min(len(qubits) - bare, 3)], qubits, flips), odds
+
+
+def _becomes(name: str, qubits: tuple[int, ...], flips: tuple[int, ...]) -> Operation:
     def change(op: Op) -> list[Op]:
-        flips = [gate("x", qubits[:1], op.source)] * on_zero
-        return [*flips, gate(name, qubits, op.source, op.params), *flips]
+        around = [gate("x", (qubit,), op.source) for qubit in flips]
+        if len(qubits) > 3:
+            return [*around, many_controlled(name, qubits, op.source), *around]
+        return [*around, gate(name, qubits, op.source, op.params * (len(op.qubits) < 4)), *around]
 
-    words = "gains a control on 0, and " * on_zero
-    return do.each_gate(f"{{group}} {words}becomes {{added}}", change)
+    words = "is controlled on 0, as" if flips else "becomes"
+    return do.each_gate(f"{{group}} {words} {{added}}", change)
 
 
 def _transforms(outline: Outline) -> _Weighted:

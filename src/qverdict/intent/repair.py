@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import chain, combinations, groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from qverdict.circuit.gates import SYMMETRIC, has_angles
+from qverdict.circuit.deferred import MAX_GATE_AXES
+from qverdict.circuit.gates import SYMMETRIC, has_angles, many_controlled
 from qverdict.circuit.lowering import lower
-from qverdict.circuit.program import Program
+from qverdict.circuit.program import Op, Program
 from qverdict.errors import InputError
 from qverdict.faults.catalogue import SOFTWARE
 from qverdict.faults.fault import Fault
@@ -25,15 +26,20 @@ from qverdict.inputs.expected import with_measurements
 from qverdict.inputs.model import (
     Expected,
     ExpectedCircuit,
+    ExpectedFunction,
     ExpectedOutcomes,
+    ExpectedUnitary,
 )
 from qverdict.intent.goals import goal_of
 from qverdict.intent.likelihood import Budget, IntentLikelihood
-from qverdict.intent.result import LogicResult, OutOfReachError
+from qverdict.intent.result import LogicResult, OutOfReachError, Uncertain
+from qverdict.intent.rewriting import matrix_of
 from qverdict.intent.tuning import proposals, tuned
 from qverdict.results import Finding
 from qverdict.simulation.contraction import TooLargeError
 from qverdict.simulation.dense import MAX_AXES, Dense, dense_form, overlap
+from qverdict.simulation.placement import final_places
+from qverdict.simulation.statevector import evolve
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -165,11 +171,12 @@ class Repairs:
         circuit, program = self.circuit, self.program
         if not program.outputs and any(map(_is_measured, self.parts)):
             program = lower(circuit := with_measurements(circuit))
-        own = circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
-        qubits = tuple(sorted({*program.qubits, *own}))
-        if len(qubits) > MAX_AXES and all(
-            isinstance(each, ExpectedOutcomes) for each in self.parts
-        ):
+        program = _with_whole_gates(circuit, program) if program.width <= MAX_AXES else program
+        qubits = tuple(
+            sorted({*program.qubits, *(final_places(circuit) or range(circuit.num_qubits))})
+        )
+        needed = any(isinstance(each, ExpectedFunction | ExpectedUnitary) for each in self.parts)
+        if len(qubits) > max(program.width + 2, 8) and not needed:
             return Outline(circuit, program)
         place = [qubits.index(qubit) for qubit in program.qubits]
         ops = [
@@ -188,7 +195,10 @@ class Repairs:
             with suppress(InputError):
                 if (edited := finding.edited) is not None:
                     flat = lower(edited, self.program.outputs or None)
-                    if self.compare(edited, flat).status == "cleared":
+                    result = self.compare(edited, flat)
+                    if isinstance(result, Uncertain) and result.status == "cleared" and not found:
+                        result = replace(self, circuit=edited, program=flat).added_to(result)
+                    if result.status == "cleared":
                         found.append((finding, edit))
         return found
 
@@ -209,6 +219,23 @@ _ADVICE = {
     "bit_order": " Qiskit writes bit 0 rightmost: reverse the measurements, or expected.",
     "parameter_order": " Values bind in the order of circuit.parameters, which is sorted by name.",
 }
+
+
+def _with_whole_gates(circuit: QuantumCircuit, program: Program) -> Program:
+    """Multi-controlled flips as one operation each, since no one makes a slip inside those."""
+    ops: list[Op] = []
+    for source, run in groupby(program.ops, lambda op: op.source):
+        item, parts = circuit.data[source], list(run)
+        if item.name.startswith(("mcx", "mcp")) and 3 < len(item.qubits) <= MAX_GATE_AXES:
+            indices = [circuit.find_bit(qubit).index for qubit in item.qubits]
+            on = tuple(program.qubits.index(index) for index in indices if index in program.qubits)
+            whole = many_controlled("mcx" if "x" in item.name else "mcphase", on, source)
+            probe = np.exp(1j * np.arange(2 ** len(on)) ** 2)[None]
+            gates = [(matrix_of(op), tuple(map(on.index, op.qubits))) for op in parts]
+            overlaps = np.vdot(evolve(gates, probe), probe @ matrix_of(whole))
+            parts = [whole] if abs(overlaps) > probe.size - 1e-7 else parts
+        ops += parts
+    return Program(tuple(ops), program.qubits, program.outputs)
 
 
 def _is_measured(expected: Expected) -> bool:

@@ -37,6 +37,9 @@ class Trials:
     loss: float
 
     def __init__(self, program: Program, goal: Goal) -> None:
+        qubits = [op.qubits[0] for op in goal.before] + list(() if goal.measured else goal.read)
+        if not set(qubits) <= set(program.qubits):
+            raise OutOfReachError
         self.program, self.goal, self._shift = program, goal, len(goal.before)
         start = [op._replace(qubits=(program.qubits.index(op.qubits[0]),)) for op in goal.before]
         self._whole = Program((*start, *program.ops), program.qubits, program.outputs)
