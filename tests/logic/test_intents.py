@@ -298,3 +298,19 @@ def test_a_wide_adder_is_repaired():
     wrong = adder(10)
     wrong.data[16] = wrong.data[16].replace(qubits=wrong.data[16].qubits[::-1])
     assert check(wrong, ADDS).repaired == adder(10)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_wide_circuits_are_cleared_by_listed_outcomes_only_if_they_give_them(seed):
+    """A cat state on a random tree, by stabilizers or by a chain, with or without a stray turn."""
+    rng, width = np.random.default_rng(seed), 24
+    angle, body = (np.pi / 2, 1.3)[seed % 2], QuantumCircuit(width)
+    body.ry(angle, 0)
+    for qubit in range(1, width):
+        body.cx(int(rng.integers(max(qubit - 3, 0), qubit)), qubit)
+    wrong, share = body.copy(), np.sin(angle / 2) ** 2
+    wrong.rx((np.pi / 2, 0.3)[seed // 2 % 2], int(rng.integers(width)))
+    shares = {"0" * width: 1 - share, "1" * width: share}
+    for expected in (shares, lambda bits: bits in shares, *[set(shares)] * (1 - seed % 2)):
+        assert status(compiled(body), expected) == "cleared"
+        assert status(wrong, expected) != "cleared"

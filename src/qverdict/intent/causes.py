@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,19 @@ from qiskit import QuantumCircuit
 
 from qverdict.arrays import Floats
 from qverdict.circuit.program import Program
+from qverdict.faults.fault import Fault, Group
+from qverdict.faults.orders import reversals, rewiring
+from qverdict.faults.outline import Outline
+from qverdict.faults.wording import describe
 from qverdict.intent.rewriting import SPARE, Gates
 from qverdict.results import Finding
 
 MOST_ORDERS = 120
 _MOST_STEPS = 5000
+ADVICE = {
+    "bit_order": " Qiskit writes bit 0 rightmost: reverse the measurements, or expected.",
+    "parameter_order": " Values bind in the order of circuit.parameters, which is sorted by name.",
+}
 
 
 class Place(NamedTuple):
@@ -54,36 +62,17 @@ def order_findings(
     orders: Iterator[tuple[int, ...]],
 ) -> list[Finding]:
     """A finding if the circuit `agrees` with the intent once its bits are reordered."""
-    straight = tuple(range(len(clbits)))
-    qubits = readout_qubits(program)
-
-    def finding(kind: str, message: str, order: Sequence[int]) -> list[Finding]:
-        bits = [clbits[k] for k in straight if order[k] != k and clbits[k] in qubits]
-        first = min((op.source for op in program.ops if op.clbit in bits), default=None)
-        return [Finding(kind, message, tuple(sorted({qubits[bit] for bit in bits})), first)]
-
-    within = list(straight)
-    for register in circuit.cregs:
-        own = {circuit.find_bit(bit).index for bit in register}
-        columns = [k for k in straight if clbits[k] in own]
-        for column, other in zip(columns, columns[::-1], strict=True):
-            within[column] = other
-    reversals = {tuple(within): "each register's bits are", straight[::-1]: "the bits are"}
-    for order, subject in reversed(reversals.items()):
-        if order != straight and sorted(order) == list(straight) and agrees(order):
-            message = (
-                f"The output matches the intent once {subject} reversed. Qiskit writes bit 0 "
-                "rightmost: reverse the measurements, or the strings in expected."
-            )
-            return finding("bit_order", message, order)
-    for order in islice(orders, MOST_ORDERS if len(clbits) <= 12 else 4):
-        if order != straight and agrees(order):
-            moves = [f"{clbits[order[k]]} to {clbits[k]}" for k in straight if order[k] != k]
-            message = (
-                f"The output matches the intent once classical bits are moved: {listed(moves)}. "
-                "Check which qubit each measurement writes to which bit."
-            )
-            return finding("measurement_map", message, order)
+    if not set(clbits) <= set(readout_qubits(program)):
+        return []
+    own = Program(program.ops, program.qubits, tuple(clbits))
+    usual = [(order, words, "bit_order") for order, words, _ in reversals(Outline(circuit, own))]
+    matched = islice(orders, MOST_ORDERS if len(clbits) <= 12 else 4)
+    others = ((tuple(np.argsort(each).tolist()), "", "measurement_map") for each in matched)
+    for order, words, kind in chain(usual, others):
+        if list(order) != sorted(order) and agrees(np.argsort(order).tolist()):
+            said = describe([Fault(rewiring(order, words, kind), Group(((),)), 0)], circuit, own)
+            message = f"It meets the intent once {said.clause}.{ADVICE.get(kind, '')}"
+            return [said.finding(message, circuit, own)]
     return []
 
 

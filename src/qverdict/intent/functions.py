@@ -86,7 +86,7 @@ def check_function(operation: Operation, expected: ExpectedFunction, seed: int) 
     def run(row: int) -> Output:
         return operation.output(preparation(starts, tried.given[row].tolist()), read)
 
-    few = int(np.clip(_SEPARATE_GATES // (len(operation.program.ops) + 1), 12, 256))
+    few = int(np.clip(_SEPARATE_GATES // (len(operation.program.ops) + 1), 32, 256))
     spread = np.unique(np.linspace(0, count - 1, few).round().astype(int)).tolist()
     if (ends := _classical_run(operation.program, starts, tried.given, read)) is not None:
         suspects = np.flatnonzero((ends != wanted).any(axis=1)).tolist()

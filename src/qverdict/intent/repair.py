@@ -30,6 +30,7 @@ from qverdict.inputs.model import (
     ExpectedOutcomes,
     ExpectedUnitary,
 )
+from qverdict.intent.causes import ADVICE
 from qverdict.intent.goals import goal_of
 from qverdict.intent.likelihood import Budget, IntentLikelihood
 from qverdict.intent.result import LogicResult, OutOfReachError, Uncertain
@@ -205,7 +206,7 @@ class Repairs:
     def _finding(self, faults: Sequence[Fault], words: str) -> Finding:
         circuit, program = self._outline.circuit, self._outline.program
         said = describe(faults, circuit, program)
-        message = words.replace("{}", said.clause) + _ADVICE.get(said.kind, "")
+        message = words.replace("{}", said.clause) + ADVICE.get(said.kind, "")
         finding, size = said.finding(message, circuit, program), len(self.circuit.data)
         edited, added = finding.edited, circuit.data[size:]
         if edited is not None and added and edited.data[-len(added) :] == added:
@@ -213,12 +214,6 @@ class Repairs:
             edited.data = body
         own = tuple(at for at in finding.instructions if at < size)
         return replace(finding, edited=edited, instruction=None, instructions=own)
-
-
-_ADVICE = {
-    "bit_order": " Qiskit writes bit 0 rightmost: reverse the measurements, or expected.",
-    "parameter_order": " Values bind in the order of circuit.parameters, which is sorted by name.",
-}
 
 
 def _with_whole_gates(circuit: QuantumCircuit, program: Program) -> Program:
