@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ from qverdict.circuit.gates import BASIS
 from qverdict.circuit.program import Program
 from qverdict.faults.fault import Fault, Group
 from qverdict.faults.groups import find_groups
+from qverdict.faults.wording import Description, describe
+from qverdict.results import Finding
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -40,6 +43,14 @@ class Outline:
             return self
         program = fault.apply(self.program)
         return replace(self, program=program, noisy=self.noisy and self.noisy.rescheduled(program))
+
+    def describe(self, faults: Sequence[Fault], program: Program | None = None) -> Description:
+        """Faults in the circuit's own terms, where they were found in this or a later program."""
+        return describe(faults, self.circuit, program or self.program)
+
+    def finding(self, said: Description, message: str) -> Finding:
+        """The finding for some described faults, with their edit made in the circuit."""
+        return said.finding(message, self.circuit, self.program)
 
     @cached_property
     def gates(self) -> list[int]:

@@ -58,7 +58,7 @@ def shape_features(program: Program) -> dict[str, float]:
     for op in program.ops:
         if op.name in ("barrier", "delay", "latch"):
             continue
-        depth = 1 + max([depths[qubit] for qubit in op.qubits])
+        depth = 1 + max([depths[qubit] for qubit in op.qubits], default=0)
         for qubit in op.qubits:
             depths[qubit] = depth
         if op.matrix is not None:

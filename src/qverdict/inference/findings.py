@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from qverdict.faults.fault import Fault
-from qverdict.faults.wording import Description, describe
 from qverdict.inference.anfis import Anfis
 from qverdict.inference.decision import Decision, decide
 from qverdict.inference.likelihoods.base import RunLikelihood
@@ -155,14 +153,10 @@ def _fits(cause: Cause) -> bool:
     )
 
 
-def _described(faults: tuple[Fault, ...], run: RunLikelihood) -> Description:
-    return describe(faults, run.outline.circuit, run.outline.program)
-
-
 def _part_findings(cause: Cause, run: RunLikelihood) -> list[Finding]:
     found, program = [], run.outline.program
     for fault in cause.options[0][0]:
-        said = describe([fault], run.outline.circuit, program)
+        said = run.outline.describe([fault], program)
         if fault.hardware:
             text = f"{said.clause[0].upper()}{said.clause[1:]}."
             found.append(Finding(said.kind, text, said.qubits))
@@ -181,7 +175,7 @@ def fault_findings(posterior: Posterior, *, certain: bool) -> list[Finding]:
     ]
     waiting.sort(key=lambda each: -each[0])
     said = [
-        (weight, _described(tuple(f for f in faults if not f.hardware), run), cause)
+        (weight, run.outline.describe([f for f in faults if not f.hardware]), cause)
         for weight, faults, cause in waiting[:30]
         if weight > 1e-3 * waiting[0][0]
     ]
@@ -212,6 +206,6 @@ def fault_findings(posterior: Posterior, *, certain: bool) -> list[Finding]:
             message += f" They fit about as well if {'; or '.join(rivals[:2])}."
         if not findings and _fits(cause):
             message += f" {_ADVICE.get(lead.kind, _COMPARE)}"
-        finding = lead.finding(message, run.outline.circuit, run.outline.program)
+        finding = run.outline.finding(lead, message)
         findings.append(replace(finding, qubits=tuple(qubits)))
     return findings
