@@ -21,13 +21,14 @@ FORMAT_VERSION = 1
 SEAL = "repaired by qverdict " + "0" * 16
 PLOT_METADATA = {"Creator": "qverdict plot"}
 
-Kind = Literal["report", "table", "result", "evaluation", "plot", "repair"]
+Kind = Literal["report", "table", "result", "evaluation", "plot", "repair", "device"]
 # How a file of each kind is known, from its first and last `_GLANCE` bytes.
 _MARKS: dict[Kind, bytes] = {
     "report": rb"\A<!doctype html>(?s:.*) qverdict</title>",
     "table": rb"\Aname,verdict,p_noise,logic_checked,[\w,]*,format_version\r*\n",
     "result": rb'\A\{"format_version": \d+, ("name": ".*?", "verdict"|"status"): .*\s*\Z',
     "evaluation": rb'\A\{"format_version": \d+, "qverdict": ',
+    "device": rb'\A\{"format_version": \d+, "device": ',
     "plot": rb"[\0(>]qverdict plot",
     "repair": rb"repaired by qverdict [0-9a-f]{16}",
 }

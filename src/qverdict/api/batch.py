@@ -235,7 +235,11 @@ class _Packer(pickle.Pickler):
     """Sends devices so that each process builds one of each, and keeps its caches between tasks."""
 
     def reducer_override(self, value: Any) -> Any:
-        return (_unpack_device, (_pack_device(value),)) if type(value) is Device else NotImplemented
+        if type(value) is not Device:
+            return NotImplemented
+        if value.learnt:
+            return getattr, (value.learnt, "device")
+        return _unpack_device, (_pack_device(value),)
 
 
 def _pack(value: Any) -> bytes | None:

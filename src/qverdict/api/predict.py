@@ -15,9 +15,11 @@ from qverdict.circuit.lowering import lower
 from qverdict.devices.device import DeviceLike
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
+from qverdict.inference.jobs.learning import in_circuits
 from qverdict.inputs.aliases import CircuitLike
 from qverdict.inputs.circuits import load_circuit
 from qverdict.results import ErrorBudget
+from qverdict.simulation.coherent import as_it_runs
 from qverdict.simulation.contraction import TooLargeError
 from qverdict.simulation.density import ideal_probabilities, noisy_probabilities
 from qverdict.simulation.placement import compiled_noise, own_noise
@@ -61,7 +63,7 @@ def predict(
 ) -> Prediction:
     """Predict a circuit's output, fidelity and error budget from a device's calibration.
 
-    Real devices are usually somewhat worse than their calibration.
+    Real devices are usually somewhat worse than their calibration. A job's `device` allows for it.
 
     Args:
         circuit: A circuit with measurements, logical or transpiled, or a path to one.
@@ -75,6 +77,8 @@ def predict(
     program = lower(loaded)
     if not program.outputs:
         raise InputError("the circuit has no measurements, so it has no output to predict")
+    if chip.learnt:
+        chip = in_circuits(chip.learnt).device
     noisy = compiled_noise(loaded, program, chip, layout)
     budget = noisy.budget
     if noisy.program is not program:
@@ -96,7 +100,8 @@ def predict(
 
     if len(program.outputs) <= MAX_OUTPUT_BITS and program.width <= MAX_IDEAL_QUBITS:
         with suppress(TooLargeError):
-            output, ideal = noisy_probabilities(noisy), ideal_probabilities(program)
+            output = noisy_probabilities(replace(noisy, program=as_it_runs(noisy)))
+            ideal = ideal_probabilities(program)
             fidelity = min(float(np.sqrt(output * ideal).sum() ** 2), 1.0)
             return Prediction(
                 likeliest_first(output),

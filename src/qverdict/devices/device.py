@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
+
+from qverdict.storage import FORMAT_VERSION, json_text, write_output
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
     from qiskit.providers import BackendV2
     from qiskit.transpiler import Target
     from qiskit_ibm_runtime.models import BackendProperties
+
+    from qverdict.devices.learnt import Learnt
 
 #: A processor's or technology's name, a backend, its target or properties, or a calibration file.
 DeviceLike: TypeAlias = (
@@ -73,6 +78,7 @@ class Device:
         shot_time: Seconds from one shot to the next, where the device states it.
         dt: Seconds per sample, for delays given in samples.
         notes: What was assumed or repaired while reading the calibration.
+        learnt: What a job showed. `qubit` and `coupler` include it; the fields above do not.
     """
 
     name: str
@@ -85,6 +91,7 @@ class Device:
     shot_time: float | None = None
     dt: float | None = None
     notes: tuple[str, ...] = ()
+    learnt: Learnt | None = field(default=None, repr=False)
 
     @property
     def calibrated(self) -> bool:
@@ -98,14 +105,37 @@ class Device:
 
     def qubit(self, index: int | None) -> Qubit:
         """The calibration of a physical qubit, or the typical one where there is none."""
-        return self.typical_qubit if index is None else self.qubits.get(index, self.typical_qubit)
+        cal = self.typical_qubit if index is None else self.qubits.get(index, self.typical_qubit)
+        return self.learnt.qubit(cal, index) if self.learnt else cal
 
     def coupler(self, first: int | None, second: int | None) -> Coupler:
         """The calibration of a pair in either direction, or the typical one."""
-        if first is None or second is None:
-            return self.typical_coupler
-        known = self.couplers.get((first, second)) or self.couplers.get((second, first))
-        return known or self.typical_coupler
+        cal = self.typical_coupler
+        if first is not None and second is not None:
+            cal = self.couplers.get((first, second)) or self.couplers.get((second, first)) or cal
+        return self.learnt.coupler(cal, first, second) if self.learnt else cal
+
+    @property
+    def calibration(self) -> Device:
+        """The device without what was `learnt`, as a compiler sees it."""
+        return self.learnt.calibration if self.learnt else self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write everything as JSON, which `load_device` and `device=` read.
+
+        Raises:
+            InputError: The file exists, and is not an earlier saved device.
+        """
+        write_output(Path(path), json_text(self._stored()) + "\n", "device")
+
+    def _stored(self) -> dict[str, object]:
+        data: dict[str, object] = {"format_version": FORMAT_VERSION, "device": self.name}
+        data |= {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        data |= {"qubits": [*self.qubits.items()], "couplers": [*self.couplers.items()]}
+        if learnt := self.learnt:
+            values = [(*key, *each) for key, each in learnt.values.items()]
+            data["learnt"] = {"runs": learnt.runs, "physical": learnt.physical, "values": values}
+        return data
 
     @cached_property
     def target(self) -> Target:

@@ -38,7 +38,7 @@ def load_device(source: DeviceLike | None = None) -> Device:
 
     Args:
         source: An IBM processor's name, a technology's name, a `BackendV2`, a `Target`, backend
-            properties, a calibration file or a `Device`. `None` gives broad generic noise.
+            properties, a calibration file, a `Device` or a saved one. `None` gives generic noise.
 
     Raises:
         InputError: The name is unknown, or the calibration cannot be read.
@@ -93,6 +93,10 @@ def _from_file(data: bytes, name: str) -> Device:
 
 def _from_document(document: Any, name: str) -> Device:
     keys = document if isinstance(document, Mapping) else ()
+    if "format_version" in keys and "device" in keys:
+        from qverdict.devices.stored import restored
+
+        return restored(document)
     if "qubits" in keys and "gates" in keys:
         return ibm.from_properties(document, name)
     if "qubit_properties" in keys:

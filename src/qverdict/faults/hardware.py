@@ -1,28 +1,27 @@
 """Parts of a device that are far outside their calibration, as real processors have a few of.
 
-Such a fault repeats at each use of a physical part, where a bug follows the circuit. The coherent
-ones are folded into the gates' own matrices, so they are simulated exactly and add no noise.
+Such a fault repeats at each use of a physical part, where a bug follows the circuit.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from qverdict.arrays import Array
 from qverdict.circuit.gates import rotations
-from qverdict.circuit.program import Changes, Op, Program
+from qverdict.circuit.program import Changes, Program
 from qverdict.faults import operations as do
 from qverdict.faults.fault import Fault, FaultBatch, Group, Operation, Part, Sites
 from qverdict.faults.orders import misreading
 from qverdict.faults.outline import Outline
 from qverdict.faults.single import ANGLES, STEP, added
 from qverdict.faults.wording import name_part
-from qverdict.simulation.noise import VIRTUAL, NoisyProgram
-from qverdict.tensors import embed, quaternions
+from qverdict.simulation.coherent import folded, known, turns_of, unitaries
+from qverdict.simulation.noise import NoisyProgram
 
 # In IBM's calibrations of 2,826 qubits, 1% are stuck on one value and most of those are marked as
 # unusable, but only two give 0 and 1 evenly whatever their state.
@@ -35,6 +34,7 @@ _SUSPECT = 30.0  # How much likelier any fault is in a part that the calibration
 _STRAY_TURN = 0.05  # For each error that a shot is expected to have, up to one.
 _INERT = np.eye(4, dtype=complex)
 _EXACT_WIDTH = 12
+_RULED_OUT = 0.1  # The chance left to a fault that other runs on that part did not show.
 _LEAST_ANGLE = 0.35  # Less than this in all is within the noise envelope.
 
 
@@ -42,114 +42,52 @@ class Coherent(NamedTuple):
     """A kind of coherent error of one part.
 
     Attributes:
+        name: Its name in `turns_of`.
         chance: The share of parts in which it is large.
         size: The mean of its exponentially distributed size in those.
         words: What to say of a part, given the size.
-        turn: The unitaries just before and after an operation, from the program, the position,
-            the part's qubits and the size.
-        exposure: The radians that a size of 1 gives there.
     """
 
+    name: str
     chance: float
     size: float
     words: Callable[[float], str]
-    turn: Callable[[NoisyProgram, int, tuple[int, ...], float], tuple[Array | None, Array | None]]
-    exposure: Callable[[NoisyProgram, int, tuple[int, ...]], float]
-
-
-def _on(op: Op, qubit: int, name: str, angle: float) -> Array | None:
-    if not angle:
-        return None
-    return embed(rotations(name, np.asarray(angle)), (op.qubits.index(qubit),), len(op.qubits))
-
-
-def _wait(noisy: NoisyProgram, at: int, qubit: int) -> float:
-    return noisy.noise[at].waits[noisy.program.ops[at].qubits.index(qubit)]
-
-
-def _native_axis(noisy: NoisyProgram, op: Op, qubit: int) -> str:
-    """The axis of a logical gate's qubit that is Z while the native gate runs."""
-    crossed = op.name in ("rxx", "ms") or (op.name in ("cx", "ccx") and qubit == op.qubits[-1])
-    return "rx" if crossed and not noisy.as_run else "rz"
-
-
-def _detuned(
-    noisy: NoisyProgram, at: int, part: tuple[int, ...], rate: float
-) -> tuple[Array | None, Array | None]:
-    op, (qubit,) = noisy.program.ops[at], part
-    before = _on(op, qubit, "rz", rate * _wait(noisy, at, qubit))
-    return before, _on(op, qubit, _native_axis(noisy, op, qubit), rate * noisy.noise[at].duration)
-
-
-def _kicked(
-    noisy: NoisyProgram, at: int, part: tuple[int, ...], angle: float
-) -> tuple[Array | None, Array | None]:
-    op = noisy.program.ops[at]
-    return None, _on(op, part[0], _native_axis(noisy, op, part[0]), angle)
-
-
-def _coupled(
-    noisy: NoisyProgram, at: int, part: tuple[int, ...], angle: float
-) -> tuple[Array | None, Array | None]:
-    op = noisy.program.ops[at]
-    axes = "".join(_native_axis(noisy, op, qubit)[1] for qubit in op.qubits)
-    return None, rotations(f"r{axes}", np.asarray(angle))
-
-
-def _overshot(
-    noisy: NoisyProgram, at: int, part: tuple[int, ...], excess: float
-) -> tuple[Array | None, Array | None]:
-    # Z rotations are free and exact, so only the turn about an equatorial axis can overshoot.
-    w, x, y, _ = quaternions(np.asarray(noisy.program.ops[at].matrix))
-    tilt, angle = complex(x, y) * math.copysign(1, w), _pulse(noisy, at, part) * excess / 2
-    side = -1j * math.sin(angle) * tilt / abs(tilt)
-    return None, np.array([[math.cos(angle), -side.conjugate()], [side, math.cos(angle)]])
-
-
-def _pulse(noisy: NoisyProgram, at: int, _: tuple[int, ...]) -> float:
-    op = noisy.program.ops[at]
-    if op.qubits[1:] or op.name in VIRTUAL or op.matrix is None:
-        return 0.0
-    return round(2 * math.asin(min(abs(op.matrix[1, 0]), 1.0)), 5)
 
 
 DETUNING = Coherent(
+    "detuning",
     0.04,
     0.7e6,
     lambda rate: (
         f"is detuned by about {abs(rate) / math.tau / 1e3:.0f} kHz; use dynamical decoupling, or "
         "avoid it"
     ),
-    _detuned,
-    lambda noisy, at, part: _wait(noisy, at, part[0]) + noisy.noise[at].duration,
 )
 GATE_PHASE = Coherent(
+    "gate_phase",
     0.03,
     0.3,
     lambda angle: (
         f"gains a phase of about {angle:.2f} radians at each two-qubit gate; twirl the gates, or "
         "avoid it"
     ),
-    _kicked,
-    lambda noisy, at, _: float(len(noisy.program.ops[at].qubits) > 1),
 )
 ZZ = Coherent(
+    "zz",
     0.015,
     0.25,
     lambda angle: f"adds a ZZ turn of about {angle:.2f} radians to each gate; twirl, or avoid it",
-    _coupled,
-    lambda noisy, at, part: float(set(noisy.program.ops[at].qubits) == set(part)),
 )
 OVER_ROTATION = Coherent(
+    "over_rotation",
     0.008,
     0.1,
     lambda excess: (
         f"turns about {abs(excess):.0%} too {'far' if excess > 0 else 'little'} in each pulse; "
         "it needs calibrating, so avoid it"
     ),
-    _overshot,
-    _pulse,
 )
+COHERENT = {each.name: each for each in (DETUNING, GATE_PHASE, ZZ, OVER_ROTATION)}
 
 
 def coherent_fault(
@@ -157,14 +95,10 @@ def coherent_fault(
 ) -> Operation:
     """An error of one qubit or coupler, for the group of that part's gates."""
 
-    def rewrite(program: Program, positions: Part) -> Changes:
-        changes = {}
-        for at in positions:
-            op = program.ops[at]
-            before, after = error.turn(noisy, at, part, size)
-            matrix = np.asarray(op.matrix) if before is None else op.matrix @ before
-            changes[at] = (op._replace(matrix=matrix if after is None else after @ matrix),)
-        return changes
+    turns = turns_of(noisy)[error.name, part]
+
+    def rewrite(program: Program, _: Part) -> Changes:
+        return folded(program, unitaries(program, [(turns, size)]))
 
     return Operation(
         f"{name_part(noisy, part)} {error.words(size)}",
@@ -196,24 +130,26 @@ def coherent_parts(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     for part in sorted(uses, key=lambda each: -merit[list(each)].min()):
         doubt = _SUSPECT**0.5 if any(noisy.noise[at].suspect for at in uses[part]) else 1.0
         for error, odds in ((ZZ, gates),) if part[1:] else singles:
-            found += _sizes(noisy, error, part, uses[part], odds * doubt) if odds else []
+            found += _sizes(noisy, error, part, odds * doubt) if odds else []
         if len(found) > near.capacity // 3:
             break
     yield found
 
 
 def _sizes(
-    noisy: NoisyProgram, error: Coherent, part: tuple[int, ...], uses: Sequence[int], odds: float
+    noisy: NoisyProgram, error: Coherent, part: tuple[int, ...], odds: float
 ) -> Iterator[Fault]:
-    exposures = {at: error.exposure(noisy, at, part) for at in uses}
-    group = Group(([at for at, each in exposures.items() if each],))
-    total = sum(exposures.values())
-    if not total:
+    if not (turns := turns_of(noisy).get((error.name, part))):
         return
+    group = Group((sorted({turn.position for turn in turns}),))
+    total = sum(turn.radians for turn in turns)
+    seen = known(noisy).get((error.name, part))
     # Errors along a long circuit partly cancel, so the steps need not be as fine as their sum says.
     step = max(0.6 / total, error.size / 2.5)
     for size in np.arange(max(step, _LEAST_ANGLE / total), 3.2 * error.size, step).tolist():
         prior = odds * error.chance * step / error.size * math.exp(-size / error.size) / 2
+        if seen and abs(seen.value) < error.size / 2:
+            prior *= max(math.exp(-((size / seen.error) ** 2) / 8), _RULED_OUT)
         for sign in (1, -1):
             yield Fault(coherent_fault(noisy, error, part, sign * size, step), group, prior)
 
@@ -290,5 +226,19 @@ def broken_readouts(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
         for chances, chance, words in _READOUTS if at in program.final_measurements else ():
             words = f"{name_part(noisy, qubits)} {words}; avoid it"
             operation = misreading(count, [bit], chances, words, "bad_qubit")
-            found.append(Fault(operation, Group(((),)), chance * doubt))
+            found.append(
+                Fault(operation, Group(((),)), _stuck(noisy, qubits, chances, chance * doubt))
+            )
     yield found
+
+
+def _stuck(
+    noisy: NoisyProgram, part: tuple[int, ...], chances: tuple[float, float], prior: float
+) -> float:
+    """The chance of a broken readout, after what a job's other runs showed of it."""
+    seen = known(noisy).get((f"stuck_at_{int(chances[0])}", part))
+    if seen is None:
+        return prior
+    if seen.value < 0.3:
+        return prior * _RULED_OUT
+    return 0.9 if seen.value > 0.7 and seen.error < 0.15 and chances[0] != 0.5 else prior

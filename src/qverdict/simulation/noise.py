@@ -15,6 +15,7 @@ from qverdict.circuit.gates import BASIS
 from qverdict.circuit.program import Op, Program
 from qverdict.devices.channels import depolarizing_strength, relaxation_paulis
 from qverdict.devices.device import Device, Qubit
+from qverdict.devices.learnt import Learnt
 from qverdict.results import ErrorBudget
 
 # Rotations about Z are changes of frame, with no pulse and no duration.
@@ -74,6 +75,14 @@ class NoisyProgram:
         """An edited form of the program, on the same qubits."""
         if [op[:2] for op in program.ops] == [op[:2] for op in self.program.ops]:
             return replace(self, program=program)
+        return self._scheduled(program)
+
+    def corrected(self, learnt: Learnt) -> NoisyProgram:
+        """The program, given under a calibration, with what was learnt of that."""
+        qubits = tuple(map(learnt.qubit, self.qubits, self.places))
+        return replace(self, device=learnt.device, qubits=qubits)._scheduled(self.program)
+
+    def _scheduled(self, program: Program) -> NoisyProgram:
         noise = schedule(
             program,
             self.device,

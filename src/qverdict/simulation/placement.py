@@ -76,7 +76,7 @@ def compiled_noise(
     from qiskit.transpiler import TranspilerError
 
     try:
-        compiled = _compiler(device, places).run(circuit)
+        compiled = _compiler(device.calibration, places).run(circuit)
     except TranspilerError:
         # The noise of what the device cannot run as written is estimated gate by gate.
         return schedule(program, device, active, as_run=False)

@@ -69,31 +69,34 @@ def own_distance(case: LabelledCase) -> float:
 
 
 def _of_counts(folder: Path, rng: Generator) -> Iterator[LabelledCase]:
-    """Each form of the circuit as it is, with one gate changed, and with several changed.
+    (run,) = load_runs(folder)
+    forms = {folder.name: run.circuit}
+    forms |= {f"{folder.name}-logical": load_circuit(p) for p in folder.glob("intended.qasm")}
+    for name, circuit in forms.items():
+        correct = LabelledCase(circuit, run.counts, None, run.device, family="", ran=circuit)
+        yield from with_mutants(replace(correct, layout=run.layout, name=name), rng)
+
+
+def with_mutants(correct: LabelledCase, rng: Generator) -> Iterator[LabelledCase]:
+    """A correct run as it is, with one gate of its circuit changed, and with several changed.
 
     A change must move the ideal output by `GROSS` and by twice the run's own distance from it.
     Past `DENSE` qubits nearly every shot has an error, so there only the first is asked.
     """
-    (run,) = load_runs(folder)
-    outputs = load_counts(run.counts, run.circuit).clbits
-    forms = {folder.name: run.circuit}
-    forms |= {f"{folder.name}-logical": load_circuit(p) for p in folder.glob("intended.qasm")}
-    for name, circuit in forms.items():
-        width = lower(circuit).width
-        size = f"{'to' if width <= NARROW else 'over'} {NARROW} qubits"
-        correct = LabelledCase(circuit, run.counts, None, run.device, family="", ran=circuit)
-        correct = replace(correct, layout=run.layout, name=name, groups=(size, "correct"))
-        yield correct
-        if math.isnan(own := own_distance(correct)) or (own > 0.5 and width <= DENSE):
-            continue
-        least, moved = max(GROSS, 2 * own * (width <= DENSE)), distance_from(circuit, outputs)
-        for group, kinds in (("one gate", GATE_KINDS), ("several gates", SEVERAL_KINDS)):
-            draws = [islice(mutants(circuit, str(kind), rng), 6) for kind in rng.permutation(kinds)]
-            candidates = islice(chain(*draws), None if width <= NARROW else 12)
-            if found := find_bug(candidates, moved, least):
-                bug = replace(found[1], kind=f"{found[1].kind} in the circuit handed over")
-                label, groups = f"{name}-{found[1].kind}", (size, f"{group} changed")
-                yield replace(correct, circuit=found[0], bug=bug, name=label, groups=groups)
+    circuit = correct.circuit
+    width, outputs = lower(circuit).width, load_counts(correct.counts, circuit).clbits
+    size = f"{'to' if width <= NARROW else 'over'} {NARROW} qubits"
+    yield replace(correct, groups=(size, "correct"))
+    if math.isnan(own := own_distance(correct)) or (own > 0.5 and width <= DENSE):
+        return
+    least, moved = max(GROSS, 2 * own * (width <= DENSE)), distance_from(circuit, outputs)
+    for group, kinds in (("one gate", GATE_KINDS), ("several gates", SEVERAL_KINDS)):
+        draws = [islice(mutants(circuit, str(kind), rng), 6) for kind in rng.permutation(kinds)]
+        candidates = islice(chain(*draws), None if width <= NARROW else 12)
+        if found := find_bug(candidates, moved, least):
+            bug = replace(found[1], kind=f"{found[1].kind} in the circuit handed over")
+            label, groups = f"{correct.name}-{found[1].kind}", (size, f"{group} changed")
+            yield replace(correct, circuit=found[0], bug=bug, name=label, groups=groups)
 
 
 def _of_estimates(path: Path) -> Iterator[LabelledCase]:

@@ -97,7 +97,7 @@ def simulated_case(
         if (logical := program()).num_qubits > most:
             continue
         machine = machine_for(chip, logical.num_qubits, rng, level=level or pick(rng, (1, 2)))
-        if not _fits(compiled := machine.compile(logical), most, gates):
+        if not fits(compiled := machine.compile(logical), most, gates):
             continue
         circuit = ran = compiled if physical else logical
         bug = None
@@ -109,7 +109,7 @@ def simulated_case(
                 continue
             compiled, bug = found[0] if late else machine.compile(found[0]), found[1]
             ran = compiled if physical else found[0]
-        if _fits(compiled, most, (0, 2 * gates[1])):
+        if fits(compiled, most, (0, 2 * gates[1])):
             break
     else:
         raise InputError(f"no circuit of {qubits[0]} to {most} qubits on {chip.name} takes {kind}")
@@ -128,7 +128,7 @@ def simulated_case(
     )
 
 
-def _fits(compiled: QuantumCircuit, width: int, gates: tuple[int, int]) -> bool:
+def fits(compiled: QuantumCircuit, width: int, gates: tuple[int, int]) -> bool:
     """Whether it has that many gates, and routing and mid-circuit measurements leave it narrow."""
     program = lower(compiled)
     early = {op.clbit for at, op in enumerate(program.ops) if at not in program.final_measurements}

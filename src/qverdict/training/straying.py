@@ -57,6 +57,7 @@ class Straying:
         part: What is far worse than the rest, if anything is.
         where: Its physical qubit, then the other end of its coupler.
         size: Its size, with a random sign.
+        others: Further faults, each as its `part`, `where` and `size`.
     """
 
     seed: int
@@ -64,6 +65,7 @@ class Straying:
     part: str = ""
     where: tuple[int, int] = (0, 0)
     size: float = 0.0
+    others: tuple[tuple[str, tuple[int, int], float], ...] = ()
 
     @classmethod
     def drawn(
@@ -125,8 +127,10 @@ class Straying:
         return replace(noisy, program=replace(noisy.program, ops=ops), noise=noises, qubits=cals)
 
     def _size(self, part: str, *places: int) -> float:
-        here = set(places) == set(self.where[: len(places)])
-        return self.size if part == self.part and here else 0.0
+        for kind, where, size in ((self.part, self.where, self.size), *self.others):
+            if kind == part and set(places) == set(where[: len(places)]):
+                return size
+        return 0.0
 
     def _draws(self, *places: int) -> tuple[Floats, Floats]:
         """A part's four factors of drift, and 17 normal numbers for its coherent errors."""

@@ -117,7 +117,7 @@ def _angle_limit(angles: list[float], shots: int) -> str:
 
 def comparison(run: Histogram) -> Comparison:
     """The outcomes that are likeliest in the counts or without noise, with their envelope."""
-    observed, ideal = run.observed, run.dense.ideal
+    observed, ideal = run.observed, run.ideal
     typical, spreads = run.model.typical
     shown = np.argsort(-np.maximum(observed.frequencies, ideal).round(7), kind="stable")
     shown = shown[:_SHOWN_OUTCOMES]

@@ -56,6 +56,7 @@ class Fit:
         misread_scores: As `factor_scores`, for those.
         level: The general level of gate noise, over the calibrated one.
         damping: The factor by which gates and waits shrink each parity.
+        values: The parameters.
     """
 
     probabilities: Floats
@@ -70,6 +71,7 @@ class Fit:
     misread_scores: Floats
     level: float
     damping: Floats
+    values: Floats
 
 
 class _Point(NamedTuple):
@@ -187,7 +189,33 @@ class NoiseModel:
             misread_scores=(reads + tilts) / errors[self._reads, None],
             level=float(np.exp(GATE_EXCESS + values[0])),
             damping=point.damping,
+            values=values,
         )
+
+    def information(self, fit: Fit, observed: Observed, moves: Floats) -> tuple[Floats, Floats]:
+        """What the counts say of quantities that other runs share, with their own noise free.
+
+        The quantities are the centre of each logarithm's prior, then those that change the ideal
+        parities by the rows of `moves`.
+
+        Returns:
+            The curvature and the slope of the log likelihood.
+        """
+        point, counts, shots = self._evaluate(fit.values), observed.histogram, observed.shots
+        model, own = point.probabilities, self._slopes(point)
+        turned = point.readout(moves * point.damping) * self._bends(point)[0] / point.total
+        turned -= turned.sum(axis=1, keepdims=True) * model
+        slopes, count = np.vstack([own, own[: self._logs], turned]), len(own)
+        temperature = observed.temperature_at(fit.deviance - fit.shot_noise)
+        scaled = slopes * (np.sqrt((shots * model + counts) / (2 * temperature)) / model)
+        curvature, pull = scaled @ scaled.T, slopes @ (counts / model - shots) / temperature
+        stiffness = self._stiffness(fit.values)
+        # The coherent errors that repeat are among the moves, which leaves the run's own smaller.
+        stiffness[self._logs :] = 1 / _STRENGTHS[1] ** 2
+        pull[:count] -= stiffness * fit.values
+        mixed = curvature[:count, count:]
+        absorbed = np.linalg.solve(curvature[:count, :count] + np.diag(stiffness), mixed).T
+        return curvature[count:, count:] - absorbed @ mixed, pull[count:] - absorbed @ pull[:count]
 
     def _surprise(self, values: Floats) -> float:
         squares = values**2 / self._variances
@@ -223,12 +251,15 @@ class NoiseModel:
     def _positive(self, incoherent: Floats) -> Floats:
         return np.asarray((incoherent + np.hypot(incoherent, self._floor)) / 2)
 
-    def _slopes(self, point: _Point) -> Floats:
-        envelope, parts = self.envelope, point.parts
+    def _bends(self, point: _Point) -> Floats:
+        """How the output changes with each of its parts."""
+        parts = point.parts
         base = self._positive(parts[0])
         length = np.hypot(parts[1], base)
-        weights = np.array([base**2 / np.hypot(parts[0], self._floor), parts[1] + length]) / length
+        return np.asarray([base**2 / np.hypot(parts[0], self._floor), parts[1] + length] / length)
 
+    def _slopes(self, point: _Point) -> Floats:
+        envelope, parts, weights = self.envelope, point.parts, self._bends(point)
         slopes = np.empty((len(self._variances), len(envelope.ideal)))
         changes = -envelope.decay * point.parities[:, None]
         changes[0] += envelope.shift * point.damping

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 from qverdict.arrays import Floats
-from qverdict.faults.fault import Fault, FaultBatch, Wiring
+from qverdict.circuit.deferred import defer
+from qverdict.circuit.program import Changes, Program
+from qverdict.faults.fault import Fault, FaultBatch, LocalFaults, Part, Wiring
 from qverdict.faults.outline import Outline
 from qverdict.inference.features import distribution_features, top_outcomes, total_variation
 from qverdict.inference.likelihoods.base import NoiseFit, RunLikelihood, Signal
@@ -19,6 +22,7 @@ from qverdict.inference.likelihoods.histogram.sensitivity import Sensitivity
 from qverdict.inference.search import Screened
 from qverdict.inputs.model import Counts
 from qverdict.results import Comparison, Finding
+from qverdict.simulation.coherent import as_it_runs, known_unitaries, with_turns_kept
 from qverdict.simulation.dense import Dense, dense_form
 
 MAX_QUBITS = 12
@@ -29,7 +33,7 @@ class Histogram(RunLikelihood):
     """Counts of a circuit that is small enough to simulate exactly.
 
     Attributes:
-        dense: The circuit.
+        dense: The circuit, with any coherent errors that the device is known to have.
         model: Its noise envelope, with priors.
         observed: The counts, with their bits in the circuit's own order.
         wiring: A supposed fault between the measurements and the counts.
@@ -57,10 +61,19 @@ class Histogram(RunLikelihood):
     def of(cls, outline: Outline, counts: Counts, seed: int) -> Histogram | None:
         """The likelihood, if the exact search can hold the program."""
         program, noisy = outline.program, outline.noisy
-        if noisy is None or program.width > MAX_QUBITS or not (circuit := dense_form(program)):
+        if noisy is None or program.width > MAX_QUBITS:
+            return None
+        if not (circuit := dense_form(as_it_runs(noisy))):
             return None
         observed = Observed(counts.histogram(program.outputs), noisy.budget.total)
         return cls(outline, Dense(circuit), observed, seed)
+
+    @cached_property
+    def ideal(self) -> Floats:
+        """The output on a perfect device."""
+        if self.dense.circuit.program is self.outline.program:
+            return self.dense.ideal
+        return Dense(defer(self.outline.program)).ideal
 
     @cached_property
     def best(self) -> Fit:
@@ -101,7 +114,18 @@ class Histogram(RunLikelihood):
         return self._screen.suspects(*self.outline.places)
 
     def screen(self, batch: FaultBatch) -> Screened:
-        return self._screen(batch)
+        plain, turned = self.outline.program, self.dense.circuit.program
+        if turned is plain or isinstance(batch, LocalFaults):
+            return self._screen(batch)
+        after = known_unitaries(self.noisy)
+
+        def erring(fault: Fault) -> Fault:
+            def rewrite(_: Program, part: Part) -> Changes:
+                return with_turns_kept(fault.operation.rewrite(plain, part), plain, after, turned)
+
+            return fault._replace(operation=replace(fault.operation, rewrite=rewrite))
+
+        return self._screen([erring(fault) for fault in batch])
 
     def edited(self, fault: Fault, effect: Floats) -> Histogram | None:
         observed = self.observed
@@ -111,7 +135,7 @@ class Histogram(RunLikelihood):
             )
             return Histogram(self.outline, self.dense, observed, self._seed, wiring, self.model)
         outline = self.outline.edited(fault)
-        if not (circuit := dense_form(outline.program)):
+        if not (outline.noisy and (circuit := dense_form(as_it_runs(outline.noisy)))):
             return None
         return Histogram(outline, Dense(circuit), observed, self._seed, self.wiring)
 
@@ -139,14 +163,14 @@ class Histogram(RunLikelihood):
         return findings.comparison(self)
 
     def ideal_outcomes(self) -> dict[str, float]:
-        return top_outcomes(self.dense.ideal, len(self.dense.read))
+        return top_outcomes(self.ideal, len(self.dense.read))
 
     def features(self) -> dict[str, float]:
         ideal = self.dense.ideal.astype(float)
         return distribution_features(self.observed.histogram, ideal, len(self.dense.read))
 
     def within_shot_noise(self) -> bool:
-        ideal = self.dense.ideal.astype(float) + 1e-12
+        ideal = self.ideal.astype(float) + 1e-12
         usual = self.observed.shot_noise(ideal)
         return bool(self.observed.deviance(ideal) < usual + 2.5 * math.sqrt(2 * usual) + 1e-3)
 

@@ -1,0 +1,163 @@
+"""Coherent errors that stay with a physical part, as turns just after a program's gates.
+
+They are folded into the gates' own matrices, so they are simulated exactly and add no noise.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from qverdict.arrays import Array
+from qverdict.circuit.program import Changes, Op, Program
+from qverdict.devices.channels import PAULIS
+from qverdict.devices.learnt import Estimate, Key
+from qverdict.simulation.noise import VIRTUAL, NoisyProgram
+from qverdict.tensors import embed, quaternions
+
+_X, _Z = (1.0, 0.0, 0.0), (0.0, 0.0, 1.0)
+_Axes = tuple[tuple[float, float, float], ...]
+
+
+class Turn(NamedTuple):
+    """What an error of size 1 does just after an operation: a turn about each qubit's axis."""
+
+    position: int
+    qubits: tuple[int, ...]
+    axes: _Axes
+    radians: float
+
+
+@lru_cache(maxsize=8)
+def turns_of(noisy: NoisyProgram) -> dict[Key, list[Turn]]:
+    """The turns of each error that `Learnt` names, on the program's own qubits."""
+    found: dict[Key, list[Turn]] = defaultdict(list)
+    latest: dict[int, int | None] = {}
+    for at, (op, noise) in enumerate(zip(noisy.program.ops, noisy.noise, strict=True)):
+        if op.name in ("barrier", "delay"):
+            continue
+        plain = op.matrix is not None and not op.conditions
+        axes = tuple([_native_axis(noisy, op, qubit) for qubit in op.qubits])
+        for qubit, wait, axis in zip(op.qubits, noise.waits, axes, strict=True):
+            own = (qubit,)
+            if wait and op.matrix is not None and (last := latest.get(qubit)) is not None:
+                found["detuning", own].append(Turn(last, own, (_Z,), wait))
+            latest[qubit] = at if plain else None
+            if plain and noise.duration:
+                found["detuning", own].append(Turn(at, own, (axis,), noise.duration))
+            if plain and axes[1:]:
+                found["gate_phase", own].append(turn := Turn(at, own, (axis,), 1.0))
+                if len(axes) == 2:
+                    found["gate_phase", (qubit, sum(op.qubits) - qubit)].append(turn)
+        if plain and len(axes) == 2:
+            found["zz", tuple(sorted(op.qubits))].append(Turn(at, op.qubits, axes, 1.0))
+        elif plain and len(axes) == 1 and op.name not in VIRTUAL:
+            axes, angle = _pulse(np.asarray(op.matrix, complex).tobytes())
+            if angle:
+                found["over_rotation", op.qubits].append(Turn(at, op.qubits, axes, angle))
+    return dict(found)
+
+
+def _native_axis(noisy: NoisyProgram, op: Op, qubit: int) -> tuple[float, float, float]:
+    """The axis of a logical gate's qubit that is Z while the native gate runs."""
+    crossed = op.name in ("rxx", "ms") or (op.name in ("cx", "ccx") and qubit == op.qubits[-1])
+    return _X if crossed and not noisy.as_run else _Z
+
+
+@lru_cache(maxsize=1024)
+def _pulse(matrix: bytes) -> tuple[_Axes, float]:
+    # Z rotations are free and exact, so only the turn about an equatorial axis can overshoot.
+    w, x, y, _ = quaternions(np.frombuffer(matrix, complex).reshape(2, 2)).tolist()
+    if (sine := math.hypot(x, y)) < 1e-6:
+        return (), 0.0
+    length = -sine if w < -1e-9 else sine
+    return ((x / length, y / length, 0.0),), 2 * math.asin(min(sine, 1.0))
+
+
+@lru_cache(maxsize=8192)
+def rotation(axes: _Axes, slots: tuple[int, ...], width: int, angle: float) -> Array:
+    """A turn of some of a gate's qubits."""
+    return np.asarray(
+        math.cos(angle / 2) * np.eye(2**width)
+        - 1j * math.sin(angle / 2) * _pauli(axes, slots, width)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _pauli(axes: _Axes, slots: tuple[int, ...], width: int) -> Array:
+    singles = [np.tensordot(axis, PAULIS[1:], 1) for axis in axes]
+    return embed(np.kron(*singles[::-1]) if singles[1:] else singles[0], slots, width)
+
+
+def unitaries(program: Program, errors: Iterable[tuple[list[Turn], float]]) -> dict[int, Array]:
+    """What some errors, each with its size, do after each operation that they touch."""
+    found: dict[int, Array] = {}
+    for turns, size in errors:
+        for at, qubits, axes, radians in turns:
+            on = program.ops[at].qubits
+            turn = rotation(axes, tuple(map(on.index, qubits)), len(on), size * radians)
+            found[at] = turn.dot(found[at]) if at in found else turn
+    return found
+
+
+def folded(program: Program, after: Mapping[int, Array]) -> Changes:
+    """The changes that make `unitaries` part of the gates."""
+    ops = program.ops
+    return {at: (ops[at]._replace(matrix=turn @ ops[at].matrix),) for at, turn in after.items()}
+
+
+@lru_cache(maxsize=8)
+def known(noisy: NoisyProgram) -> dict[Key, Estimate]:
+    """What has been learnt of the parts that a program uses, on its own qubits."""
+    learnt = noisy.device.learnt
+    # A compiler hides which parts ran which gates.
+    if learnt is None or (learnt.physical and not noisy.as_run):
+        return {}
+    places = noisy.places if learnt.physical else noisy.program.qubits
+    own = {place: qubit for qubit, place in enumerate(places)}
+    return {
+        (name, tuple(sorted(qubits) if name in ("zz", "coupler") else qubits)): estimate
+        for (name, part), estimate in learnt.values.items()
+        if part and own.keys() >= set(part) and acts(noisy, name)
+        for qubits in [[own[place] for place in part]]
+    }
+
+
+def acts(noisy: NoisyProgram, name: str) -> bool:
+    """Whether an error outlasts the program's twirling and decoupling."""
+    if name == "detuning":
+        return not (noisy.twirled or noisy.decoupled)
+    return not (noisy.twirled and name in ("gate_phase", "zz", "over_rotation"))
+
+
+@lru_cache(maxsize=8)
+def known_unitaries(noisy: NoisyProgram) -> dict[int, Array]:
+    """`unitaries` of the errors that the device is known to have."""
+    if not (values := known(noisy)):
+        return {}
+    errors = ((turns, values[key].value) for key, turns in turns_of(noisy).items() if key in values)
+    return unitaries(noisy.program, (each for each in errors if each[1]))
+
+
+def with_turns_kept(
+    changes: Changes, plain: Program, after: Mapping[int, Array], turned: Program
+) -> Changes:
+    """Changes to a program as changes to its form `as_it_runs`, so that new gates err too."""
+    kept = dict(changes)
+    for at in changes.keys() & after.keys():
+        own, ops = plain.ops[at], changes[at]
+        kept[at] = [turned.ops[at] if op is own else op for op in ops]
+        if all(op is not own for op in ops) and (ops or not own.qubits[1:]):
+            kept[at] = [*ops, Op("unitary", own.qubits, own.source, after[at])]
+    return kept
+
+
+def as_it_runs(noisy: NoisyProgram) -> Program:
+    """The program with its `known_unitaries`."""
+    after = known_unitaries(noisy)
+    return noisy.program.rewritten(folded(noisy.program, after)) if after else noisy.program
