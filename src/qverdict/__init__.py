@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from qverdict.api.diagnose import diagnose as diagnose
     from qverdict.api.estimates import diagnose_estimates as diagnose_estimates
     from qverdict.api.investigate import investigate as investigate
+    from qverdict.api.jobs import diagnose_job as diagnose_job
     from qverdict.api.predict import Prediction as Prediction
     from qverdict.api.predict import predict as predict
     from qverdict.circuit.tracing import trace as trace
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from qverdict.results import ErrorBudget as ErrorBudget
     from qverdict.results import Failure as Failure
     from qverdict.results import Finding as Finding
+    from qverdict.results import JobDiagnosis as JobDiagnosis
+    from qverdict.results import JobFinding as JobFinding
     from qverdict.results import Rule as Rule
     from qverdict.results import Verdict as Verdict
 
@@ -47,6 +50,8 @@ _HOMES = {
     "Failure": "results",
     "Finding": "results",
     "InputError": "errors",
+    "JobDiagnosis": "results",
+    "JobFinding": "results",
     "Prediction": "api.predict",
     "Probe": "probes",
     "Rule": "results",
@@ -56,6 +61,7 @@ _HOMES = {
     "check": "api.check",
     "diagnose": "api.diagnose",
     "diagnose_estimates": "api.estimates",
+    "diagnose_job": "api.jobs",
     "diagnose_many": "api.batch",
     "investigate": "api.investigate",
     "load_circuit": "inputs.circuits",

@@ -143,6 +143,7 @@ class Diagnosis:
         repaired: A circuit that meets `expected`, confirmed by the logic check. Not stored by
             `to_dict`.
         intended_output: For a mismatch, the outcomes as intended, as written and as observed.
+        logic_status: The logic check's `status`. Not stored by `to_dict`.
     """
 
     verdict: Verdict
@@ -166,6 +167,7 @@ class Diagnosis:
     layout: tuple[int, ...] | None = field(default=None, repr=False)
     repaired: QuantumCircuit | None = field(default=None, repr=False, compare=False)
     intended_output: Comparison | None = field(default=None, repr=False)
+    logic_status: str = field(default="untested", repr=False, compare=False)
 
     @property
     def too_deep(self) -> bool:
@@ -269,6 +271,62 @@ class Failure:
         from qverdict.reports.wording import printable
 
         return printable(f"{self.name}: {self.error}" if self.name else self.error)
+
+
+@dataclass(frozen=True)
+class JobFinding(Finding):
+    """A finding in several runs, with their indices in `runs`. Its places are those of one."""
+
+    runs: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class JobDiagnosis:
+    """A verdict on runs that ran together.
+
+    Attributes:
+        verdict: A bug if a run clearly has one; noise if most are cleared and none is suspect.
+        runs: The result of each run, in order.
+        findings: What several runs share: mistakes first, then faulty parts.
+        device: The device, with what the job showed of it. Not stored by `to_dict`.
+    """
+
+    verdict: Verdict
+    runs: tuple[Diagnosis | Failure, ...]
+    findings: tuple[JobFinding, ...]
+    device: Device = field(compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict, the findings and each run's `to_dict`."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "name": "job",
+            "verdict": str(self.verdict),
+            "device_name": self.device.name,
+            "findings": plain(self.findings),
+            "runs": [run.to_dict() for run in self.runs],
+        }
+
+    def to_html(self) -> str:
+        """The report, as one page that needs no network."""
+        from qverdict.reports.html import index_page
+
+        return index_page(self.runs, [self])
+
+    def save(self, path: str | Path) -> None:
+        """As `Diagnosis.save`."""
+        save_result(self, Path(path))
+
+    def __repr__(self) -> str:
+        return (
+            f"<JobDiagnosis {self.verdict}: {len(self.runs)} runs, {len(self.findings)} findings>"
+        )
+
+    def __str__(self) -> str:
+        from qverdict.reports.jobs import describe_job
+        from qverdict.reports.tables import summary_table
+
+        return f"{describe_job(self)}\n\n{summary_table(self.runs)}"
 
 
 def _number(value: float | None) -> float:

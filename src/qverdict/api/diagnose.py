@@ -70,8 +70,7 @@ def diagnose(
         InputError: An argument is unusable, or the arguments do not fit together.
     """
     _check_method(method)
-    if isinstance(seed, bool) or not hasattr(seed, "__index__") or seed < 0:
-        raise InputError(f"seed must be a whole number from 0, not {seed!r}")
+    check_seed(seed)
     if shots is not None and (
         isinstance(shots, bool) or not hasattr(shots, "__index__") or shots < 1
     ):
@@ -183,6 +182,7 @@ def with_logic(diagnosis: Diagnosis, logic: LogicResult) -> Diagnosis:
         summary=summary,
         findings=findings,
         logic_checked=True,
+        logic_status=logic.status,
         repaired=logic.repaired,
     )
 
@@ -191,6 +191,12 @@ def _only_deep(diagnosis: Diagnosis) -> bool:
     """Whether the foreseen loss of signal is all that keeps a run from being cleared."""
     kinds = {finding.kind for finding in diagnosis.findings}
     return diagnosis.too_deep and "unexplained" not in kinds
+
+
+def check_seed(seed: int) -> None:
+    """Raise `InputError` unless the seed is a whole number from 0."""
+    if isinstance(seed, bool) or not hasattr(seed, "__index__") or seed < 0:
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}")
 
 
 def _check_method(method: str) -> None:

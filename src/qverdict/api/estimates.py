@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from qiskit import QuantumCircuit
 
 from qverdict.api.diagnose import with_logic
 from qverdict.circuit.lowering import lower
@@ -13,6 +16,8 @@ from qverdict.devices.load import load_device
 from qverdict.errors import InputError
 from qverdict.faults.outline import Outline
 from qverdict.inference.findings import diagnosis_of, out_of_reach
+from qverdict.inference.jobs.member import Member
+from qverdict.inference.jobs.sharing import judge_together, pools_of
 from qverdict.inference.likelihoods.paulis.expectations import Expectations
 from qverdict.inference.posterior import decision_model, infer
 from qverdict.inputs.observables import left_unplaced, placed_instead, read_terms, slips
@@ -23,12 +28,11 @@ from qverdict.simulation.placement import own_noise, physical_layout
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
-    from qiskit import QuantumCircuit
 
     from qverdict.devices.device import Device, DeviceLike
     from qverdict.inference.anfis import Anfis, ModelLike
     from qverdict.inputs.aliases import CircuitLike, ExpectedLike, ObservablesLike
-    from qverdict.inputs.model import Estimates, Run
+    from qverdict.inputs.model import Run
 
 
 def diagnose_estimates(
@@ -71,32 +75,25 @@ def diagnose_estimates(
     """
     runs = estimate_runs(circuit, observables, values, stds, mitigated, expected)
     chip, anfis = load_device(device), decision_model(model)
-    options = {"layout": layout, "twirled": twirled, "decoupled": decoupled}
-    found = [
-        _diagnose(replace(run, **options), run.circuit, run.estimates, chip, anfis, seed)  # type: ignore[arg-type]
-        for run in runs
-        if run.estimates
-    ]
-    return found[0] if len(found) == 1 else _of_sweep(found)
+    runs = [replace(run, layout=layout, twirled=twirled, decoupled=decoupled) for run in runs]
+    members = [estimates_member(run, chip, seed) for run in runs]
+    found = [_diagnose(*pair, chip, anfis, seed) for pair in zip(runs, members, strict=True)]
+    return found[0] if len(found) == 1 else _of_sweep(found, members, chip, anfis)
 
 
-def _diagnose(
-    run: Run, circuit: QuantumCircuit, estimates: Estimates, device: Device, model: Anfis, seed: int
-) -> Diagnosis:
-    terms, program = read_terms(estimates.observables, circuit), lower(circuit)
-    if not len(terms.codes):
-        raise InputError("the observables are all constants, so their values say nothing")
-    if not program.width:
-        raise InputError("the circuit has no gates")
-    places = physical_layout(circuit, device, run.layout)
-    noisy = own_noise(circuit, program, device, run.layout)
-    noisy = replace(noisy, twirled=bool(run.twirled), decoupled=bool(run.decoupled))
+def _diagnose(run: Run, member: Member, device: Device, model: Anfis, seed: int) -> Diagnosis:
+    outline, noisy, notes = member.outline, member.noisy, device.notes
+    circuit, program, estimates = outline.circuit, outline.program, run.estimates
+    assert estimates is not None
+    terms, places = (
+        read_terms(estimates.observables, circuit),
+        physical_layout(circuit, device, run.layout),
+    )
     given = None if run.layout is None or circuit.layout else places
     logic = None
     if run.expected is not None:
         logic = check_estimator(circuit, estimates.observables, run.expected, device, seed, given)
-    outline, notes = Outline(circuit, program, noisy), device.notes
-    if values := Expectations.of(outline, terms, estimates, slips(terms, circuit, given), seed):
+    if isinstance(values := member.judge(outline), Expectations):
         posterior = infer([values])
         diagnosis = diagnosis_of(
             posterior, model, cleared=bool(logic and logic.status == "cleared")
@@ -141,18 +138,46 @@ def _diagnose(
     return replace(diagnosis, findings=with_sources(diagnosis.findings, circuit))
 
 
-def _of_sweep(found: list[Diagnosis]) -> Diagnosis:
-    """One verdict for several sets of parameters, where a lone weak alarm may be chance."""
-    bugs, noisy, unsure = ([d for d in found if d.verdict is verdict] for verdict in Verdict)
-    note = (
-        f"{len(found)} sets of parameters were judged: {len(bugs)} as a bug, {len(noisy)} as noise "
-        f"and {len(unsure)} as uncertain. The details are those of one of them."
+def estimates_member(run: Run, device: Device, seed: int) -> Member:
+    """An Estimator's run as one of a job.
+
+    Raises:
+        InputError: Its values say nothing of any circuit.
+    """
+    circuit, estimates = run.circuit, run.estimates
+    assert isinstance(circuit, QuantumCircuit)
+    assert estimates is not None
+    terms, program = read_terms(estimates.observables, circuit), lower(circuit)
+    if not len(terms.codes):
+        raise InputError("the observables are all constants, so their values say nothing")
+    if not program.width:
+        raise InputError("the circuit has no gates")
+    noisy = own_noise(circuit, program, device, run.layout)
+    noisy = replace(noisy, twirled=bool(run.twirled), decoupled=bool(run.decoupled))
+    given = (
+        None
+        if run.layout is None or circuit.layout
+        else physical_layout(circuit, device, run.layout)
     )
-    if bugs:
-        chosen = min(bugs, key=lambda each: each.p_noise)
-        proven = any(finding.kind == "logic_mismatch" for finding in chosen.findings)
-        if len(bugs) < 2 and chosen.p_noise > 0.02 and not proven:
-            chosen = replace(chosen, verdict=Verdict.UNCERTAIN)
-    else:
-        chosen = min(noisy if len(noisy) > len(unsure) else unsure, key=lambda each: each.p_noise)
-    return replace(chosen, notes=(note, *chosen.notes))
+    wrong = slips(terms, circuit, given)
+    return Member(
+        Outline(circuit, program, noisy),
+        lambda outline: Expectations.of(outline, terms, estimates, wrong, seed),
+    )
+
+
+def _of_sweep(
+    found: list[Diagnosis], members: list[Member], device: Device, model: Anfis
+) -> Diagnosis:
+    """The verdict of a job, with the details of its most telling run."""
+    numbered = dict(enumerate(members))
+    pools = pools_of(numbered, device)
+    verdict, results, _ = judge_together(dict(enumerate(found)), pools, numbered, {}, model)
+    counted = Counter(each.verdict for each in results.values())
+    bugs, noisy, unsure = (counted[each] for each in Verdict)
+    note = (
+        f"{len(found)} sets of parameters were judged: {bugs} as a bug, {noisy} as noise "
+        f"and {unsure} as uncertain. The details are those of one of them."
+    )
+    chosen = min(results.values(), key=lambda each: (each.verdict is not verdict, each.p_noise))
+    return replace(chosen, verdict=verdict, notes=(note, *chosen.notes))

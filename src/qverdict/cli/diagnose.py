@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,11 +12,11 @@ import typer
 from qverdict.cli import options, output
 from qverdict.cli.status import exit_status
 from qverdict.errors import InputError
-from qverdict.reports.wording import plural
+from qverdict.reports.wording import plural, printable
 from qverdict.storage import is_stream, json_text, write_output
 
 if TYPE_CHECKING:
-    from qverdict.results import Diagnosis, Failure
+    from qverdict.results import Diagnosis, Failure, JobDiagnosis
 
 _SECONDS_BETWEEN_SAVES = 2.0
 
@@ -55,6 +55,12 @@ def diagnose(
         Path | None, typer.Option(metavar="FILE", help="Also write a table with one row a run.")
     ] = None,
     repaired: options.RepairedOption = None,
+    apart: Annotated[
+        bool, typer.Option("--apart", help="Judge the runs of a job file each alone.")
+    ] = False,
+    save_device: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write what a job showed, for --device.")
+    ] = None,
     workers: Annotated[
         int | None,
         typer.Option(
@@ -84,19 +90,21 @@ def diagnose(
     }
     named = [Path(each) for each in (*(expected or ()), device, model) if each]
     output.check_destinations(
-        {"report": report, "table": csv, "repair": repaired}, [*paths, *named]
+        {"report": report, "table": csv, "repair": repaired, "device": save_device},
+        [*paths, *named],
     )
-
-    from qverdict.api.batch import diagnose_each
 
     runs = _runs(paths)
     one_run = not isinstance(runs[0], Path)
     if repaired is not None and not one_run:
         runs = _only_run(paths)
     results: list[Diagnosis | Failure] = []
+    jobs: list[JobDiagnosis] = []
+    together = not (apart or probes or method == "paper")
     try:
         with output.progress_bar(not one_run and not (as_json and sys.stdout.isatty())) as progress:
-            found = diagnose_each(runs, workers, scheduler, progress, settings)
+            runner = {"workers": workers, "scheduler": scheduler, "progress": progress}
+            found = _judged(_batches(runs) if together else [(False, runs)], settings, runner, jobs)
             _collect(found, results, as_json, report, csv)
     except KeyboardInterrupt:
         if results:
@@ -104,10 +112,58 @@ def diagnose(
         raise
     finally:
         if results:
-            _deliver(results, as_json, report, csv)
+            _deliver(results, jobs, as_json, report, csv)
     if repaired is not None and (only := results[0]).verdict is not None:
         output.write_repaired(only, repaired)
+    if save_device is not None:
+        if len(jobs) != 1:
+            raise InputError(f"--save-device needs one job of several runs, not {len(jobs)}")
+        jobs[0].device.save(save_device)
+        typer.echo(printable(f"wrote {save_device}"), err=True)
     raise typer.Exit(exit_status(results))
+
+
+def _batches(runs: list[Any]) -> Iterator[tuple[bool, list[Any]]]:
+    """The inputs in order, with whether each lot is the several runs of one job file."""
+    from qverdict.inputs.runs import listed_runs, load_runs
+
+    waiting: list[Any] = []
+    for entry in listed_runs(runs):
+        read = [entry]
+        if isinstance(entry, Path) and entry.is_file():
+            with suppress(Exception):  # Judging the file gives its `Failure`, with the cause.
+                read = load_runs(entry)
+        if len(read) > 1 and sum(run.error is None for run in read) > 1:
+            yield from [(False, waiting)] * bool(waiting)
+            yield True, read
+            waiting = []
+        else:
+            waiting += read
+    yield from [(False, waiting)] * bool(waiting)
+
+
+def _judged(
+    batches: Iterable[tuple[bool, list[Any]]],
+    settings: dict[str, Any],
+    runner: dict[str, Any],
+    jobs: "list[JobDiagnosis]",
+) -> "Iterator[Diagnosis | Failure]":
+    """Each run's result as it comes. The jobs among them are added to `jobs`."""
+    from qverdict.api.batch import diagnose_each
+
+    for is_job, runs in batches:
+        if not is_job:
+            yield from diagnose_each(runs, options=settings, **runner)
+            continue
+        from qverdict.api.jobs import diagnose_job
+
+        own = {name: settings[name] for name in ("expected", "device", "layout", "model", "seed")}
+        try:
+            jobs.append(diagnose_job(runs, **own, **runner))
+        except KeyboardInterrupt as stop:
+            yield from getattr(stop, "results", ())
+            raise
+        yield from jobs[-1].runs
 
 
 def _collect(
@@ -142,14 +198,19 @@ def _collect(
 
 
 def _deliver(
-    results: "list[Diagnosis | Failure]", as_json: bool, report: Path | None, csv: Path | None
+    results: "list[Diagnosis | Failure]",
+    jobs: "list[JobDiagnosis]",
+    as_json: bool,
+    report: Path | None,
+    csv: Path | None,
 ) -> None:
+    whole = [job for job in jobs if any(result is job.runs[-1] for result in results)]
     try:
         if len(results) > 1 or results[0].verdict is not None:
-            output.write_files(results, report, csv)
+            output.write_files(results, report, csv, whole)
     finally:
         if not as_json:
-            _print_text(results)
+            _print_text(results, whole)
         for result in results:
             if result.verdict is None:
                 typer.echo(f"qverdict: {result}", err=True)
@@ -184,12 +245,15 @@ def _runs(paths: list[Path]) -> list[Any]:
     return [Run(circuit, paths[1], name=str(first))]
 
 
-def _print_text(results: "list[Diagnosis | Failure]") -> None:
+def _print_text(results: "list[Diagnosis | Failure]", jobs: "list[JobDiagnosis]") -> None:
     from qverdict.reports.text import describe
 
     if len(results) > 1:
+        from qverdict.reports.jobs import describe_job
         from qverdict.reports.tables import summary_table
 
+        for job in jobs:
+            typer.echo(describe_job(job, width=output.text_width(), paint=output.paint) + "\n")
         typer.echo(summary_table(results, paint=output.paint))
     elif (only := results[0]).verdict is not None:
         typer.echo(describe(only, width=output.text_width(), paint=output.paint))

@@ -22,7 +22,7 @@ def evaluate(
             metavar="NAME",
             help="small, large, mistakes, real (or published), reference, bit-order and paper, "
             "which run if none is named; deep, wide, mistakes-wide, bad-parts, foreign, estimates, "
-            "repair, probes, baselines, multi-basis; or all. May be repeated.",
+            "repair, probes, jobs, baselines, multi-basis; or all. May be repeated.",
         ),
     ] = None,
     cases: Annotated[
@@ -31,7 +31,9 @@ def evaluate(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Selects the cases.")] = 0,
     data: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Run folders from hardware, for real and estimates."),
+        typer.Option(
+            metavar="FOLDER", help="Run folders from hardware, for real, estimates, jobs."
+        ),
     ] = None,
     device: Annotated[
         str | None,

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
     from qverdict.api.check import CheckResult
-    from qverdict.results import Diagnosis, Failure
+    from qverdict.results import Diagnosis, Failure, JobDiagnosis
 
 _COLOURS = {"SOFTWARE_BUG": "red", "HARDWARE_NOISE": "green", "UNCERTAIN": "yellow"}
 _COLOURS |= {"-": "red", "+": "green"}
@@ -63,7 +63,10 @@ def write(path: Path, content: str | bytes, kind: Kind) -> None:
 
 
 def write_files(
-    results: Sequence[Diagnosis | Failure], report: Path | None, csv: Path | None = None
+    results: Sequence[Diagnosis | Failure],
+    report: Path | None,
+    csv: Path | None = None,
+    jobs: Sequence[JobDiagnosis] = (),
 ) -> None:
     """Write the HTML report, which is an index if there are several runs, and the CSV."""
     try:
@@ -76,7 +79,11 @@ def write_files(
             from qverdict.reports.html import index_page, report_page
 
             only = results[0]
-            page = index_page(results) if results[1:] or only.verdict is None else report_page(only)
+            page = (
+                index_page(results, jobs)
+                if results[1:] or only.verdict is None
+                else report_page(only)
+            )
             write(report, page, "report")
 
 

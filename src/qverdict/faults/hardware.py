@@ -15,11 +15,12 @@ from qverdict.arrays import Array
 from qverdict.circuit.gates import rotations
 from qverdict.circuit.program import Changes, Program
 from qverdict.faults import operations as do
-from qverdict.faults.fault import Fault, FaultBatch, Group, Operation, Part, Sites
+from qverdict.faults.fault import HARDWARE_KINDS, Fault, FaultBatch, Group, Operation, Part, Sites
 from qverdict.faults.orders import misreading
 from qverdict.faults.outline import Outline
 from qverdict.faults.single import ANGLES, STEP, added
 from qverdict.faults.wording import name_part
+from qverdict.results import Finding
 from qverdict.simulation.coherent import folded, known, turns_of, unitaries
 from qverdict.simulation.noise import NoisyProgram
 
@@ -30,6 +31,12 @@ _READOUTS = (
     ((1, 0), 5e-4, "always reads 1"),
     ((0.5, 0.5), 3e-4, "reads at random, or was not reset"),
 )
+_WORN = {
+    "readout": "is misread",
+    "flip": "flips or decays",
+    "phase": "loses its phase",
+    "coupler": "makes errors",
+}
 _SUSPECT = 30.0  # How much likelier any fault is in a part that the calibration marks as unusable.
 _STRAY_TURN = 0.05  # For each error that a shot is expected to have, up to one.
 _INERT = np.eye(4, dtype=complex)
@@ -107,6 +114,26 @@ def coherent_fault(
         lambda: [coherent_fault(noisy, error, part, size + k, step / 3) for k in do.nearby(step)],
         qubits=tuple(noisy.program.qubits[qubit] for qubit in part),
     )
+
+
+def known_parts(noisy: NoisyProgram, *, stuck: bool = False) -> list[Finding]:
+    """The program's parts that a job clearly showed to be faulty, with `stuck` readouts or not."""
+    found = []
+    for (name, part), (value, error) in known(noisy).items():
+        words, coherent = "", COHERENT.get(name)
+        if coherent and abs(value) > coherent.size / 2 and bool(part[1:]) == (coherent is ZZ):
+            words = coherent.words(value)
+        elif name in _WORN and value > math.log(3.5):
+            words = (
+                f"{_WORN[name]} about {math.exp(value):.0f} times more than calibrated; avoid it"
+            )
+        elif stuck and name.startswith("stuck") and value > 0.7 and error < 0.15:
+            words = f"always reads {name[-1]}; avoid it"
+        if words and abs(value) > 3 * error:
+            text, kind = f"{name_part(noisy, part)} {words}.", HARDWARE_KINDS[len(part) - 1]
+            qubits = tuple(noisy.program.qubits[qubit] for qubit in part)
+            found.append((error / abs(value), Finding(kind, text[0].upper() + text[1:], qubits)))
+    return [finding for _, finding in sorted(found, key=lambda each: each[0])]
 
 
 def coherent_parts(outline: Outline, near: Sites) -> Iterator[FaultBatch]:

@@ -13,13 +13,14 @@ from markupsafe import Markup
 from qverdict import __version__
 from qverdict.reports import edits, tables, wording
 from qverdict.reports.circuit_view import view_circuit, wiring
+from qverdict.reports.jobs import view_job
 from qverdict.reports.qubit_map import map_qubits
 from qverdict.reports.suggestions import suggest
 from qverdict.storage import FORMAT_VERSION
 
 if TYPE_CHECKING:
     from qverdict.api.check import CheckResult
-    from qverdict.results import Comparison, Diagnosis, Failure
+    from qverdict.results import Comparison, Diagnosis, Failure, JobDiagnosis
 
 # An index draws this many runs in full, bugs first. The others keep their text, so that the file
 # stays small enough to send.
@@ -54,8 +55,8 @@ def check_fragment(result: CheckResult) -> str:
     return _render("frame.html", body=Markup(page))
 
 
-def index_page(results: Sequence[Diagnosis | Failure]) -> str:
-    """A whole page on many runs: a table whose rows open into their reports."""
+def index_page(results: Sequence[Diagnosis | Failure], jobs: Sequence[JobDiagnosis] = ()) -> str:
+    """A whole page on many runs: a table whose rows open into their reports, after any jobs."""
     urgency = {"SOFTWARE_BUG": 0, "UNCERTAIN": 1, "HARDWARE_NOISE": 2, "FAILED": 3}
     ranked = sorted(range(len(results)), key=lambda at: urgency[tables.outcome(results[at])])
     drawn = set(ranked[:MAX_DRAWN_RUNS])
@@ -63,7 +64,9 @@ def index_page(results: Sequence[Diagnosis | Failure]) -> str:
         (result, None if result.verdict is None else _run(result, drawn=at in drawn))
         for at, result in enumerate(results)
     ]
-    index = _render("index.html", results=results, rows=rows, limit=MAX_DRAWN_RUNS)
+    numbers = {id(result): at for at, result in enumerate(results)}
+    views = [view_job(job, [numbers[id(run)] for run in job.runs]) for job in jobs]
+    index = _render("index.html", results=results, rows=rows, limit=MAX_DRAWN_RUNS, jobs=views)
     body = _render("frame.html", body=Markup(index))
     return _render("page.html", title=wording.plural(len(results), "run"), body=Markup(body))
 

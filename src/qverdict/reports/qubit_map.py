@@ -16,6 +16,7 @@ from qverdict.reports.circuit_view import Wiring
 from qverdict.reports.wording import number, suspects
 
 if TYPE_CHECKING:
+    from qverdict.devices.device import Device
     from qverdict.results import Diagnosis
 
 # A graph with more qubits, or more links a qubit, is a tangle, and is drawn as a plain grid.
@@ -51,11 +52,18 @@ def map_qubits(diagnosis: Diagnosis, wires: Wiring) -> QubitMap | None:
         return list(qubits) if layout is None else [layout[q] for q in qubits if q < len(layout)]
 
     groups = [placed(qubits) for qubits in set(wires.values())]
+    blamed = [placed(finding.qubits) for finding in suspects(diagnosis).values()]
+    return map_groups(chip, groups, blamed, physical=layout is not None)
+
+
+def map_groups(
+    chip: Device | None, groups: list[list[int]], blamed: list[list[int]], *, physical: bool
+) -> QubitMap | None:
+    """The map of some gates' qubits and of some findings', on a chip if that is known."""
     used = {qubit for group in groups for qubit in group}
     if not used:
         return None
     pairs = {(min(group), max(group)) for group in groups if len(group) == 2}
-    blamed = [placed(finding.qubits) for finding in suspects(diagnosis).values()]
     blamed_pairs = {(min(group), max(group)) for group in blamed if len(group) == 2}
     states = dict.fromkeys(chip.qubits if chip else (), "idle") | dict.fromkeys(used, "used")
     states |= {qubit: "suspect" for group in blamed for qubit in group}
@@ -65,13 +73,13 @@ def map_qubits(diagnosis: Diagnosis, wires: Wiring) -> QubitMap | None:
     if len(states) > _MAX_GRAPH or 2 * len(links) > _MAX_DEGREE * len(states):
         links = set()
     titles = {qubit: f"qubit {qubit}" for qubit in states}
-    for qubit, cal in chip.qubits.items() if chip else ():
+    for qubit, cal in [(place, chip.qubit(place)) for place in chip.qubits] if chip else ():
         titles[qubit] += (
             f": T1 {cal.t1 * 1e6:,.0f} µs, T2 {cal.t2 * 1e6:,.0f} µs, "
             f"readout error {number((cal.p1_given_0 + cal.p0_given_1) / 2)}"
         )
     return QubitMap(
-        physical=layout is not None,
+        physical=physical,
         positions=_positions(tuple(sorted(states)), tuple(sorted(links))),
         states=states,
         titles=titles,

@@ -35,7 +35,7 @@ def describe(
         _section("Output", _comparison(diagnosis.intended_output or diagnosis.comparison), paint),
         _section("Expected errors per shot", _budget(diagnosis.budget, width), paint),
         _section("Rules that fired", _rules(diagnosis, width), paint),
-        _section("Notes", (_wrap(note, width, "  - ") for note in diagnosis.notes), paint),
+        _section("Notes", (wrap(note, width, "  - ") for note in diagnosis.notes), paint),
     ]
     blocks = [
         _caveat(diagnosis, width),
@@ -52,7 +52,7 @@ def describe_check(result: CheckResult, *, width: int = 100, paint: Paint = unpa
     status = paint(result.status.upper(), wording.STATUS_TONES[result.status])
     title = f"{status}  {printable(result.name)}".rstrip()
     blocks = [
-        f"{title}\n{_wrap(result.summary, width)}",
+        f"{title}\n{wrap(result.summary, width)}",
         _section("Findings", _findings(result, width, paint), paint),
         _section("Output without noise", _comparison(result.intended_output), paint),
     ]
@@ -78,7 +78,7 @@ def describe_prediction(
     return "\n\n".join(block for block in blocks if block)
 
 
-def _wrap(text: str, width: int, lead: str = "") -> str:
+def wrap(text: str, width: int, lead: str = "") -> str:
     return textwrap.fill(
         printable(text),
         width,
@@ -98,10 +98,10 @@ def _caveat(diagnosis: Diagnosis, width: int) -> str:
     if not (warning := wording.unchecked_logic(diagnosis)):
         return ""
     opening, advice = warning.split(". ", 1)
-    lines = [f"{opening}.", _wrap(advice, width)]
+    lines = [f"{opening}.", wrap(advice, width)]
     if top := wording.top_outcomes(diagnosis.ideal_outcomes, 4):
         listed = ", ".join(f"{outcome} ({chance:.1%})" for outcome, chance in top)
-        lines.append(_wrap(f"Its likeliest outcomes without noise: {listed}", width))
+        lines.append(wrap(f"Its likeliest outcomes without noise: {listed}", width))
     return "\n".join(lines)
 
 
@@ -109,7 +109,7 @@ def _headline(diagnosis: Diagnosis, width: int, paint: Paint) -> str:
     verdict = paint(diagnosis.verdict, diagnosis.verdict)
     facts = ", ".join([f"P(noise) {wording.noise_chance(diagnosis)}", *wording.facts(diagnosis)])
     title = f"{verdict}  {printable(diagnosis.name)}".rstrip()
-    return "\n".join([title, _wrap(diagnosis.summary, width), paint(_wrap(facts, width), "faint")])
+    return "\n".join([title, wrap(diagnosis.summary, width), paint(wrap(facts, width), "faint")])
 
 
 def _findings(result: Diagnosis | CheckResult, width: int, paint: Paint) -> Iterator[str]:
@@ -117,7 +117,7 @@ def _findings(result: Diagnosis | CheckResult, width: int, paint: Paint) -> Iter
     for rank, finding in enumerate(result.findings, 1):
         where = f" ({place})" if (place := wording.place(finding)) else ""
         message = wording.finding_text(result, finding)
-        yield _wrap(f"{finding.kind}{where}: {message}", width, f"  {rank}. ")
+        yield wrap(f"{finding.kind}{where}: {message}", width, f"  {rank}. ")
         if finding.source and (code := edits.code(result, finding)):
             yield f"     {paint(f'{finding.source[1]} |', 'faint')} {printable(code)}"
         if rank in diffs:
@@ -154,19 +154,19 @@ def _budget(budget: ErrorBudget | None, width: int) -> Iterator[str]:
     if budget is None:
         return
     parts = (f"{name} {number(errors)}" for name, errors in wording.error_sources(budget).items())
-    yield _wrap(f"{number(budget.total)} in all: {', '.join(parts)}", width, "  ")
+    yield wrap(f"{number(budget.total)} in all: {', '.join(parts)}", width, "  ")
     if worst := budget.worst_qubits[:3]:
         listed = ", ".join(f"{qubit} ({number(errors)})" for qubit, errors in worst)
-        yield _wrap(f"worst qubits: {listed}", width, "  ")
+        yield wrap(f"worst qubits: {listed}", width, "  ")
 
 
 def _rules(diagnosis: Diagnosis, width: int) -> Iterator[str]:
     rules = () if wording.is_mismatch(diagnosis) else diagnosis.rules[:3]
-    return (_wrap(rule.text, width, f"  {rule.weight:4.0%}  ") for rule in rules)
+    return (wrap(rule.text, width, f"  {rule.weight:4.0%}  ") for rule in rules)
 
 
 def _mitigation(diagnosis: Diagnosis, width: int, paint: Paint) -> str:
     if reason := wording.reservation(diagnosis):
         return f"{paint('Not safe to mitigate', 'heading')}: {reason}."
-    advice = (_wrap(str(each), width, "  - ") for each in suggest(diagnosis))
+    advice = (wrap(str(each), width, "  - ") for each in suggest(diagnosis))
     return "\n".join([paint("Safe to mitigate", "heading"), *advice])

@@ -20,9 +20,10 @@ from qverdict.devices.device import Device
 from qverdict.devices.learnt import Estimate, Learnt
 from qverdict.faults.fault import Fault, Group
 from qverdict.faults.hardware import COHERENT, coherent_fault
-from qverdict.inference.jobs.member import Evidence, Member, Quantity, evidence_of, stuck_evidence
+from qverdict.inference.jobs.member import Evidence, Member, Quantity, evidence_of, stuck_bits
 from qverdict.inference.likelihoods.histogram import Histogram
 from qverdict.inference.likelihoods.histogram.fit import GATE_EXCESS, READOUT_EXCESS
+from qverdict.inference.likelihoods.histogram.likelihood import MAX_QUBITS
 from qverdict.inference.search import GOOD_FIT
 from qverdict.simulation.coherent import acts, turns_of
 
@@ -40,6 +41,7 @@ _GRID = np.array([-2.2, -1.6, -1.0, -0.5, 0.5, 1.0, 1.6, 2.2])  # In a large err
 _ROUNDS, _SCANS, _MOST_PROPOSED = 9, (0, 3), 24
 _DOUBTFUL = 6.0  # The nats of misfit at which a run counts half.
 _STALE = 0.3  # Radians, after which a run is simulated again.
+_STUCK_PRECISION = 35.0
 _HELD_BYTES = 2**28
 _Error = tuple[Quantity, float]
 
@@ -59,14 +61,12 @@ class _Run:
     columns: Ints
     at: Floats
     evidence: Evidence
+    stuck: dict[tuple[Quantity, int], bool]
 
     def __init__(self, member: Member, share: float) -> None:
-        self.member, self.share, self.misfit = member, share, 0.0
+        self.member, self.share, self.weight = member, share, share
+        self.misfit, self.distrust = 0.0, 1.0
         self.held: Histogram | None = None
-
-    @property
-    def weight(self) -> float:
-        return self.share / (1 + (self.misfit / _DOUBTFUL) ** 2)
 
 
 class DeviceFit:
@@ -75,13 +75,16 @@ class DeviceFit:
     Args:
         members: Runs on one device.
         device: That device. What was learnt of it before is where the priors are centred.
-        tick: Called after each simulation.
+        report: Called with the share of the work that is done.
     """
 
     def __init__(
-        self, members: Sequence[Member], device: Device, tick: Callable[[], None] = lambda: None
+        self,
+        members: Sequence[Member],
+        device: Device,
+        report: Callable[[float], None] = lambda share: None,
     ) -> None:
-        self._device, self._tick = device, tick
+        self._device = device
         earlier = device.learnt.values if device.learnt and device.learnt.physical else {}
         self._earlier: dict[Quantity, Estimate] = {(None, k): v for k, v in earlier.items()}
         self._columns: dict[Quantity, int] = {}
@@ -95,11 +98,24 @@ class DeviceFit:
         runs = [
             _Run(m, 1 / (same[m.circuit] + REPEATED * (alike[m.structure] - same[m.circuit])))
             for m in sorted(members, key=lambda each: len(each.outline.program.ops))
+            if m.outline.program.width <= MAX_QUBITS and len(same) > 1
         ]
         self._stuck: list[tuple[_Run, Ints, Evidence]] = []
         self._runs: list[_Run] = []
-        self._runs = [run for run in runs if self._simulate(run, first=True)]
+        for done, run in enumerate(runs):
+            report(done / len(runs) / 4)
+            self._runs += [run] * self._simulate(run, first=True)
+        # A bit may be lost in decoding, so a qubit is stuck only if it shows in several bits.
+        uses = Counter(key for run in self._runs for key in run.stuck)
+        for run in self._runs:
+            quantities = [quantity for quantity, _ in run.stuck]
+            weights = np.array([_STUCK_PRECISION / uses[key] for key in run.stuck])
+            seen = Evidence(quantities, np.diag(weights), weights * [*run.stuck.values()], weights)
+            self._stuck.append((run, self._place(quantities), seen))
+            # The fit has no stuck bits, so it would put one down to something else.
+            run.share *= 1e-4 if any(run.stuck.values()) else 1
         for step in range(_ROUNDS if self._runs else 0):
+            report(0.25 + 0.75 * step / _ROUNDS)
             if not (step in _SCANS and self._jump()):
                 self._step()
             stale = [run for run in self._runs if self._drift(run) > _STALE]
@@ -111,6 +127,22 @@ class DeviceFit:
             self._step()
         for run in self._runs:
             run.held = None
+
+    @property
+    def members(self) -> list[Member]:
+        """Those that the device was fitted to: counts that can be simulated exactly."""
+        return [run.member for run in self._runs]
+
+    def fitting(self, member: Member) -> Learnt | None:
+        """`without` a member, unless that is nothing or the run fits the calibration better."""
+        if not self._runs or not (learnt := self.without(member)).values:
+            return None
+        # Parts drift, and a run that is left out cannot gainsay a buggy one.
+        for fitted in [each for each in self.members if each.outline is member.outline]:
+            new, old = (fitted.likelihood(each) for each in (learnt, self._device.learnt))
+            if new and old and old.gain_over(new) > 3:
+                return None
+        return learnt
 
     @property
     def surprise(self) -> float:
@@ -180,7 +212,6 @@ class DeviceFit:
         found = self._estimates(columns.tolist(), self._values[columns], np.full(len(columns), 3.9))
         learnt = self._learnt(run.member.frame, found)
         likelihood = run.member.likelihood(learnt if learnt.values else None)
-        self._tick()
         return likelihood if isinstance(likelihood, Histogram) else None
 
     def _simulate(self, run: _Run, *, first: bool = False) -> bool:
@@ -191,11 +222,14 @@ class DeviceFit:
         if run.held or (first and size < self._room):
             run.held, self._room = likelihood, self._room - size * first
         run.evidence, run.misfit = evidence_of(run.member, likelihood), likelihood.misfit
+        best, observed = likelihood.best, likelihood.observed
+        run.distrust = (
+            observed.temperature_at(best.deviance - best.shot_noise) / observed.temperature
+        )
         run.columns = self._place(run.evidence.quantities)
         run.at = self._values[run.columns]
         if first:
-            stuck = stuck_evidence(run.member, likelihood)
-            self._stuck.append((run, self._place(stuck.quantities), stuck))
+            run.stuck = stuck_bits(run.member, likelihood)
         return True
 
     def _place(self, quantities: list[Quantity]) -> Ints:
@@ -219,7 +253,7 @@ class DeviceFit:
         """The weighted curvature and slope at zero of each run, or of each run of one circuit."""
         every = [(run, run.columns, run.evidence, run.at, run.weight) for run in self._runs]
         every += [
-            (run, k, e, -self._centres[k] / self._scales[k], run.share) for run, k, e in self._stuck
+            (run, k, e, -self._centres[k] / self._scales[k], 1.0) for run, k, e in self._stuck
         ]
         for run, columns, evidence, at, weight in every:
             if circuit in (None, run.member.circuit):
@@ -233,6 +267,11 @@ class DeviceFit:
 
     def _step(self) -> None:
         """Move towards the top of the Gaussians and priors, no further than they can be trusted."""
+        # A misfit that most runs have is the device's, and no reason to distrust any of them.
+        misfit, distrust = np.median([(run.misfit, run.distrust) for run in self._runs], axis=0)
+        for run in self._runs:
+            doubt = run.misfit / max(_DOUBTFUL, 2 * misfit)
+            run.weight = run.share * min(run.distrust, distrust) / (1 + doubt**2)
         count = len(self._values)
         precision, pull, reach = np.zeros((count, count)), np.zeros(count), np.zeros(count)
         for _, columns, curvature, slope in self._terms():

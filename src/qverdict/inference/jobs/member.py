@@ -24,7 +24,6 @@ from qverdict.tensors import parities
 Quantity: TypeAlias = tuple[Hashable, Key]
 
 _PROCESSOR = 20  # A compiled circuit with this many wires, some idle, is numbered as a chip is.
-_STUCK_PRECISION = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +81,9 @@ class Member:
 
     def likelihood(self, learnt: Learnt | None = None) -> RunLikelihood | None:
         """The results under the supposed faults, with corrections to the calibration."""
-        outline = (
-            replace(self.outline, noisy=self.noisy.corrected(learnt)) if learnt else self.outline
-        )
+        outline = self.outline
+        if learnt and not self.noisy.device.learnt:
+            outline = replace(outline, noisy=self.noisy.corrected(learnt))
         run = self.judge(outline)
         return run and supposing(run, self.faults)
 
@@ -137,22 +136,18 @@ def evidence_of(member: Member, run: Histogram) -> Evidence:
     return Evidence(quantities, curvature[np.ix_(rows, rows)], pull[rows], np.array(reach))
 
 
-def stuck_evidence(member: Member, run: Histogram) -> Evidence:
-    """Whether each bit that should often have a value ever has it, round values of zero."""
-    program, quantities, stuck = run.outline.program, [], []
+def stuck_bits(member: Member, run: Histogram) -> dict[tuple[Quantity, int], bool]:
+    """For each qubit and its bit that should often have some value, whether it hardly ever has."""
+    program, stuck = run.outline.program, {}
     seen, ideal = parities(run.observed.frequencies), run.model.envelope.ideal
+    least = max(0.2, 20 / run.observed.shots)
     for bit, at in enumerate(program.readouts):
         for value, sign in enumerate((1, -1)):
             wanted, found = ((1 - sign * each[1 << bit]) / 2 for each in (ideal, seen))
-            if (
-                wanted * run.observed.shots > 20
-                and wanted > 0.2
-                and at in program.final_measurements
-            ):
-                quantities.append(member.quantity(f"stuck_at_{value}", program.ops[at].qubits))
-                stuck.append(found < 0.15 * wanted)
-    weights = np.full(len(stuck), _STUCK_PRECISION)
-    return Evidence(quantities, np.diag(weights), weights * stuck, 0 * weights)
+            if wanted > least and at in program.final_measurements:
+                quantity = member.quantity(f"stuck_at_{value}", program.ops[at].qubits)
+                stuck[quantity, program.outputs[bit]] = found < 0.15 * wanted
+    return stuck
 
 
 def _slopes(dense: Dense, errors: list[list[Turn]]) -> Floats:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from qverdict import Verdict, diagnose
+from qverdict import Verdict, diagnose, diagnose_job
 from qverdict.circuit.lowering import lower
 from qverdict.reports.wording import printable
 from qverdict.training.cases import VISIBLE, Bug, LabelledCase, diagnosis_of
@@ -16,7 +16,7 @@ from qverdict.training.published import own_distance
 from qverdict.training.sampling import NARROW
 
 METHODS = {"calibrated": "Default", "probes": "With probes", "paper": "Paper's method"}
-METHODS |= {"threshold": f"TVD > {VISIBLE}"}
+METHODS |= {"job": "As a job", "threshold": f"TVD > {VISIBLE}"}
 
 _Z_95 = 1.959964
 
@@ -79,6 +79,16 @@ def judge(case: LabelledCase, model: Any = None) -> Outcome:
         if bug and bug.visible and not bug.foreign
         else None,
     )
+
+
+def judge_job(cases: Sequence[LabelledCase], model: Any = None) -> list[Outcome]:
+    """Diagnose cases as one job, and each alone. A run that fails counts as uncertain."""
+    outcomes = []
+    for case, run in zip(cases, diagnose_job(cases, model=model, workers=1).runs, strict=True):
+        alone = diagnosis_of(case, model=model).verdict
+        verdicts = {"job": run.verdict or Verdict.UNCERTAIN, "calibrated": alone}
+        outcomes.append(Outcome(case.name, case.family, case.bug, case.groups, verdicts))
+    return outcomes
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import io
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,13 +19,22 @@ from qverdict.training import simulated
 from qverdict.training.cases import Maker
 from qverdict.training.estimates import estimates_case
 from qverdict.training.evaluation import multi_basis, plots, repairs, replication
-from qverdict.training.evaluation.scoring import Outcome, Tally, judge, tallies, tally_table
+from qverdict.training.evaluation.scoring import (
+    Outcome,
+    Tally,
+    judge,
+    judge_job,
+    tallies,
+    tally_table,
+)
 from qverdict.training.fit import MIN_SAMPLES, autodiff
+from qverdict.training.jobs import published_job, published_jobs, simulated_job
 from qverdict.training.probing import probed_case
 from qverdict.training.published import ESTIMATES, RUNS, correct_runs, published_cases
 from qverdict.training.settings import Settings
 
 FORMAT_VERSION = 1
+_JOB_RUNS = 50
 
 
 class Report(NamedTuple):
@@ -74,6 +84,30 @@ class Accuracy:
         return [judge(self.maker(item, split="test", seed=seed, device=device), model)]
 
 
+def _jobs(settings: Settings) -> Report:
+    """Jobs of 50 runs, together and apart. `cases` counts the simulated runs."""
+    items: list[int | list[Path]] = [*range(math.ceil((settings.cases or 600) / _JOB_RUNS))]
+    if settings.data:
+        items += published_jobs(correct_runs(settings.data, RUNS))
+    outcomes = [
+        o
+        for some in settings.map(partial(_judged_job, replace(settings, progress=None)), items)
+        for o in some
+    ]
+    names = dict.fromkeys(group for each in outcomes for group in each.groups)
+    groups = {name: tallies([o for o in outcomes if name in o.groups]) for name in names}
+    return Report({"groups": groups, "outcomes": outcomes}, tally_table(groups))
+
+
+def _judged_job(settings: Settings, item: int | list[Path]) -> list[Outcome]:
+    seed, runs = settings.seed, min(settings.cases or _JOB_RUNS, _JOB_RUNS)
+    if isinstance(item, int):
+        jobs = [simulated_job(item, split="test", seed=seed, device=settings.device, runs=runs)]
+    else:
+        jobs = published_job(item, seed)
+    return [outcome for job in jobs for outcome in judge_job(job, settings.model)]
+
+
 def _paper(settings: Settings) -> Report:
     result = replication.replicate(settings)
     return Report(result, replication.tables(result), partial(plots.replication_figures, result))
@@ -108,6 +142,7 @@ SUITES: dict[str, tuple[str, Callable[[Settings], Report]]] = {
         lambda s: Report(*repairs.measure(s)),
     ),
     "probes": ("Follow-up probes (simulated)", _uneven(probed_case, 180)),
+    "jobs": ("Jobs on devices with large faults, a third of their runs buggy", _jobs),
     "published": _PUBLISHED,
     "real": _PUBLISHED,
     "paper": ("The paper's 105 circuits, counts only (simulated)", _paper),

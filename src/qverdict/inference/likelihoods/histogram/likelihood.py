@@ -10,6 +10,7 @@ from qverdict.arrays import Floats
 from qverdict.circuit.deferred import defer
 from qverdict.circuit.program import Changes, Program
 from qverdict.faults.fault import Fault, FaultBatch, LocalFaults, Part, Wiring
+from qverdict.faults.hardware import known_parts
 from qverdict.faults.outline import Outline
 from qverdict.inference.features import distribution_features, top_outcomes, total_variation
 from qverdict.inference.likelihoods.base import NoiseFit, RunLikelihood, Signal
@@ -157,7 +158,7 @@ class Histogram(RunLikelihood):
         return findings.blind_spot(self)
 
     def bad_parts(self) -> list[Finding]:
-        return findings.bad_parts(self)
+        return [*known_parts(self.noisy), *findings.bad_parts(self)]
 
     def comparison(self) -> Comparison:
         return findings.comparison(self)

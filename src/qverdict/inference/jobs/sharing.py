@@ -1,0 +1,295 @@
+"""Mistakes that several runs share, with their evidence added up.
+
+A device that is fitted to the runs could stand in for a mistake that all of them have. So it is
+fitted twice, with and without the mistake, and the two compete.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from qverdict.circuit.source import with_sources
+from qverdict.devices.device import Device
+from qverdict.devices.learnt import Learnt
+from qverdict.faults.catalogue import HARDWARE
+from qverdict.faults.fault import Fault, Sites
+from qverdict.faults.orders import bit_orders
+from qverdict.faults.outline import Outline
+from qverdict.faults.repeated import common_mistakes
+from qverdict.inference.anfis import Anfis
+from qverdict.inference.decision import Decision, decide
+from qverdict.inference.findings import fault_findings
+from qverdict.inference.jobs.learning import REPEATED, DeviceFit
+from qverdict.inference.jobs.member import Member, supposing
+from qverdict.inference.likelihoods.base import RunLikelihood
+from qverdict.inference.posterior import Cause, Posterior, infer
+from qverdict.inference.search import GOOD_FIT, Explanation
+from qverdict.inputs.pubs import evenly_spaced
+from qverdict.results import Diagnosis, Verdict
+
+_FEWEST = 3
+_DOUBTS = ("blind_spot", "unexplained", "too_deep")
+
+
+class Pool(NamedTuple):
+    """Runs that are weighed together.
+
+    Attributes:
+        posterior: What a sample of them says.
+        faults: For each of them, the likeliest shared mistake in its own terms, or nothing.
+        sweep: They differ only in their angles, so what clears some clears their program.
+    """
+
+    posterior: Posterior
+    faults: Mapping[int, tuple[Fault, ...]]
+    sweep: bool
+
+
+def pools_of(members: Mapping[int, Member], device: Device) -> list[Pool]:
+    """Each sweep among the runs, after any mistake that runs of different circuits share."""
+    alike: dict[Hashable, dict[int, Member]] = defaultdict(dict)
+    for index, member in members.items():
+        alike[member.structure][index] = member
+    firsts = {index: each[index] for each in alike.values() for index in [min(each)]}
+    found = [_across(members, firsts, device), *(_sweep(each, device) for each in alike.values())]
+    return [pool for pool in found if pool]
+
+
+def _sample(members: Mapping[int, Member], device: Device) -> dict[Member, RunLikelihood]:
+    """A few different circuits, the clearest first, or none if there are too few."""
+    different = list({member.circuit: member for member in members.values()}.values())
+    chosen = evenly_spaced(different) if len(different) >= _FEWEST else []
+    runs = [(m, run) for m in chosen if (run := m.likelihood(device.learnt))]
+    runs.sort(key=lambda each: -each[1].signal.power)
+    return dict(runs) if len(runs) >= _FEWEST else {}
+
+
+def _sweep(members: Mapping[int, Member], device: Device) -> Pool | None:
+    if not (sample := _sample(members, device)):
+        return None
+    kind = type(next(iter(sample.values())))
+    sample = {member: run for member, run in sample.items() if type(run) is kind}
+    posterior = _weighed(infer([*sample.values()]), sample, device)
+    best = posterior.software[0].options[0][0] if posterior.software else ()
+    return Pool(posterior, dict.fromkeys(members, tuple(f for f in best if not f.hardware)), True)
+
+
+def _across(
+    members: Mapping[int, Member], firsts: Mapping[int, Member], device: Device
+) -> Pool | None:
+    """The likeliest mistake that has a meaning in any circuit, such as a convention."""
+    sample = _sample(firsts, device)
+    totals: dict[Hashable, list[float]] = defaultdict(list)
+    tried = {member: _portable(member.outline) for member in sample}
+    for member, run in sample.items():
+        for wired in (False, True):
+            own = {k: f for k, f in tried[member].items() if bool(f.operation.wiring) == wired}
+            gains = run.screen([*own.values()]).gains if own else ()
+            for key, gain in zip(own, gains, strict=True):
+                totals[key] += [gain] if np.isfinite(gain) else []
+    # It must show in more runs than the one that likes it most.
+    merits = Counter({key: sum(each) - max(each) for key, each in totals.items() if each})
+    if not merits or (best := merits.most_common(1)[0])[1] < 3:
+        return None
+    faults = {member: (own[best[0]],) for member, own in tried.items() if best[0] in own}
+    runs = tuple(sample[member] for member in faults)
+    first = next(iter(faults.values()))
+    edited = tuple(supposing(sample[member], own) for member, own in faults.items())
+    cause = _cause(first, edited, runs, math.log(first[0].prior))
+    if cause.log_odds < 0:
+        return None
+    # Each run may have a faulty part of its own.
+    apart = [infer([run], HARDWARE) for run in runs]
+    gains = np.array([max(each.hardware_odds, 0) for each in apart])
+    parts = Explanation((((), 1.0),), tuple(each.noise for each in apart), 0.0, gains)
+    rivals = Posterior(runs, (cause,), (parts,))
+    posterior = _weighed(rivals, {member: sample[member] for member in faults}, device, faults)
+    if np.median([run.misfit for run in posterior.software[0].runs]) > 2.5 * GOOD_FIT:
+        return None
+    found = ((index, _portable(member.outline).get(best[0])) for index, member in members.items())
+    return Pool(posterior, {index: (fault,) for index, fault in found if fault}, False)
+
+
+def _portable(outline: Outline) -> dict[Hashable, Fault]:
+    """Mistakes by their words, where those do not depend on the circuit."""
+    near = Sites(np.zeros(len(outline.places[0])), 10**3)
+    batches = (*common_mistakes(outline, near), *bit_orders(outline, near))
+    return {
+        (fault.operation.words, fault.group.words): fault
+        for batch in batches
+        for fault in batch
+        if isinstance(fault, Fault)
+        and fault.operation.kind != "decoding_fault"  # A stuck qubit does the same.
+        and (fault.group.select or (fault.operation.wiring and "{" not in fault.operation.words))
+    }
+
+
+def _cause(
+    faults: tuple[Fault, ...],
+    runs: Sequence[RunLikelihood],
+    plain: Sequence[RunLikelihood],
+    log_prior: float,
+) -> Cause:
+    gains = np.array([new.gain_over(old) for new, old in zip(runs, plain, strict=True)])
+    return Explanation(((faults, 1.0),), tuple(runs), log_prior, gains)
+
+
+def _weighed(
+    found: Posterior,
+    sample: Mapping[Member, RunLikelihood],
+    device: Device,
+    faults: Mapping[Member, tuple[Fault, ...]] | None = None,
+) -> Posterior:
+    """The posterior, with fitted devices among its causes and less weight on what runs repeat."""
+    share = 1 / (1 + REPEATED * (len(sample) - 1))
+
+    def fitted(lead: Cause | None) -> list[Cause]:
+        own = tuple(f for f in lead.options[0][0] if not f.hardware) if lead else ()
+        members = [replace(m, faults=faults[m] if faults and lead else own) for m in sample]
+        if not (fit := DeviceFit(members, device)).members:
+            return []
+        runs = [
+            m.likelihood(fit.without(m)) or plain
+            for m, plain in zip(members, found.runs, strict=True)
+        ]
+        alone = lead and len(own) < len(lead.options[0][0])
+        log_prior = sum(math.log(f.prior) for f in own) if alone else lead.log_prior if lead else 0
+        cause = _cause(own, runs, found.runs, log_prior)
+        options = lead.options if lead and not alone else cause.options
+        return [
+            replace(cause, options=options, gains=cause.gains - fit.surprise / len(runs) / share)
+        ]
+
+    def ranked(causes: Sequence[Cause], more: list[Cause]) -> tuple[Cause, ...]:
+        tempered = [_tempered(each, share) for each in (*causes, *more)]
+        return tuple(sorted(tempered, key=lambda each: -each.log_odds))
+
+    lead = max(found.software, key=lambda each: _tempered(each, share).log_odds, default=None)
+    hopeful = lead and _tempered(lead, share).log_odds > -3
+    software = ranked(found.software, fitted(lead) if hopeful else [])
+    return replace(found, software=software, hardware=ranked(found.hardware, fitted(None)))
+
+
+def _tempered(cause: Cause, share: float) -> Cause:
+    """A cause with a share of its gains.
+
+    Where a changed gate still leaves a misfit, the device has errors that the model lacks. The gate
+    may stand for one of those, which every run repeats, so all the runs count as one.
+    """
+    lone = [sum(map(len, f.group.parts)) == 1 for f in cause.options[0][0] if not f.hardware]
+    repeated = lone and all(lone) and cause.misfit > GOOD_FIT
+    return replace(cause, gains=cause.gains * (1 / len(cause.runs) if repeated else share))
+
+
+class Judged(NamedTuple):
+    """The verdict on all the runs, that on each, and the runs of each shared mistake."""
+
+    verdict: Verdict
+    results: dict[int, Diagnosis]
+    shared: list[list[int]]
+
+
+def judge_together(
+    results: Mapping[int, Diagnosis],
+    pools: Sequence[Pool],
+    members: Mapping[int, Member],
+    learnt: Mapping[int, Learnt | None],
+    model: Anfis,
+) -> Judged:
+    """Diagnoses of single runs, corrected by what their pools say.
+
+    A lone weak alarm among many runs may be chance. Noise needs most runs to be cleared, and none
+    of the others to be suspect.
+    """
+    found, shared, excused = dict(results), [], set[int]()
+    for pool in pools:
+        own = {
+            k: found[k] for k in pool.faults if k in found and found[k].logic_status != "mismatch"
+        }
+        cleared = all(each.logic_status == "cleared" for each in own.values())
+        decision = decide(pool.posterior, model, cleared=cleared)
+        if decision.verdict is Verdict.HARDWARE_NOISE:
+            usual = _usual(pool, own) if pool.sweep else {}
+            excused |= usual.keys()
+            found |= {k: _cleared(each) for k, each in usual.items() if not _suspect(each)}
+        elif decision.verdict is Verdict.SOFTWARE_BUG or pool.posterior.log_odds > (
+            3 if cleared else -1.5
+        ):
+            runs = {k: members[k].likelihood(learnt.get(k)) for k in own}
+            blamed = {
+                k: _blamed(own[k], run, pool.faults[k], decision) for k, run in runs.items() if run
+            }
+            found |= (changed := {k: each for k, each in blamed.items() if each})
+            shared.append([*changed])
+    bugs, noisy, unsure = ([k for k, d in found.items() if d.verdict is each] for each in Verdict)
+    verdict = Verdict.UNCERTAIN
+    if bugs:
+        first = found[bugs[0]]
+        if (
+            bugs[1:]
+            or len(found) == 1
+            or first.logic_status == "mismatch"
+            or first.p_noise < 0.25 / len(found)
+        ):
+            verdict = Verdict.SOFTWARE_BUG
+    elif len(noisy) > len(unsure) and all(k in excused or not _suspect(found[k]) for k in unsure):
+        verdict = Verdict.HARDWARE_NOISE
+    return Judged(verdict, found, shared)
+
+
+def _suspect(result: Diagnosis) -> bool:
+    unexplained = any(finding.kind == "unexplained" for finding in result.findings)
+    return unexplained or result.p_noise < 0.5 or result.logic_status == "inconclusive"
+
+
+def _usual(pool: Pool, results: Mapping[int, Diagnosis]) -> dict[int, Diagnosis]:
+    """A sweep's uncertain runs that stray no further than its device takes a typical one."""
+    typical = max(float(np.median([run.misfit for run in pool.posterior.runs])), GOOD_FIT)
+    return {
+        index: each
+        for index, each in results.items()
+        if each.verdict is Verdict.UNCERTAIN and each.logic_status != "inconclusive"
+        if each.features.get("noise_strain", math.inf) < math.log1p(typical / 2)
+    }
+
+
+def _cleared(result: Diagnosis) -> Diagnosis:
+    summary = (
+        "This run says little alone, but noise explains it and the rest of its sweep, which "
+        "together would have shown a bug in their circuit."
+    )
+    findings = tuple(each for each in result.findings if each.edited is None)
+    return replace(result, verdict=Verdict.HARDWARE_NOISE, summary=summary, findings=findings)
+
+
+def _blamed(
+    result: Diagnosis, run: RunLikelihood, faults: tuple[Fault, ...], decision: Decision
+) -> Diagnosis | None:
+    """A run's diagnosis under its pool's mistake, if that changes its results and may fit them."""
+    bug = decision.verdict is Verdict.SOFTWARE_BUG
+    if (result.verdict is Verdict.SOFTWARE_BUG and not bug) or (
+        edited := supposing(run, faults)
+    ) is run:
+        return None
+    if (cause := _cause(faults, [edited], [run], 0)).log_odds < -2:
+        return None
+    found = with_sources(
+        tuple(fault_findings(Posterior((run,), (cause,)), certain=bug)), run.outline.circuit
+    )
+    kept = [f for f in result.findings if not bug or (f.edited is None and f.kind not in _DOUBTS)]
+    said = found[0].message.partition(". ")[0].rstrip(".")
+    why = "no plausible noise does as well" if bug else "a fault of the device might do as well"
+    return replace(
+        result,
+        verdict=decision.verdict,
+        p_noise=min(decision.p_noise, result.p_noise),
+        summary=f"{said}. Other runs show the same, and {why}.",
+        rules=decision.rules,
+        findings=(*found, *kept),
+    )
