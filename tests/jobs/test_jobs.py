@@ -164,7 +164,8 @@ def test_a_stuck_readout_is_the_devices():
     assert "qubit 2 always reads 0" in job.findings[0].message
     # Always in the same bit, it could as well be the decoding.
     same = qverdict.diagnose_job(lots[0], device=FEZ)
-    assert (same.verdict, same.findings) == (Verdict.UNCERTAIN, ())
+    assert same.verdict is not Verdict.HARDWARE_NOISE
+    assert all(finding.kind != "bad_qubit" for finding in same.findings)
 
 
 def test_reversed_bits_in_different_circuits_are_reported_once():

@@ -35,9 +35,10 @@ def job_findings(
         if bug and result.findings and index not in taken:
             first = result.findings[0]
             # Angles and instruction numbers differ between the runs that one wrong line wrote.
-            words = re.sub(r"\(.*?\)|[\d.]+%?", "", first.message.partition(". ")[0])
+            words = re.sub(r"\(.*?\)|about -?[\d.]+", "", first.message.partition(". ")[0])
+            words = "" if first.kind == "logic_mismatch" else words.rpartition(" once ")[2]
             local = first.kind in ("gate_fault", "logic_mismatch", "measurement_map")
-            groups[first.kind, words, (first.qubits, first.instruction) if local else ()][index] = (
+            groups[first.kind, words, (first.qubits, first.instructions) if local else ()][index] = (
                 first
             )
         for finding in result.findings if result.verdict is Verdict.HARDWARE_NOISE else ():
