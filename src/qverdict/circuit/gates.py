@@ -11,6 +11,7 @@ from qverdict.arrays import Array
 from qverdict.circuit.program import Op
 
 STANDARD = get_standard_gate_name_mapping()
+_SHAPES = {name: (each.num_qubits, len(each.params)) for name, each in STANDARD.items()}
 SYMMETRIC = frozenset({"cz", "swap", "iswap", "ccz", "cp", "cu1", "cs", "rzz", "rxx", "ryy"})
 # A rotation into another measurement basis. It belongs to a probe, so no fault may edit it.
 BASIS = "basis"
@@ -86,17 +87,12 @@ def changed(op: Op, name: str, params: tuple[float, ...]) -> Op:
 
 def is_standard(op: Op) -> bool:
     """Whether `standard_matrix` can rebuild the operation."""
-    return op.matrix is not None and _shape(op.name) == (len(op.qubits), len(op.params))
+    return _SHAPES.get(op.name) == (len(op.qubits), len(op.params)) and op.matrix is not None
 
 
 def has_angles(op: Op) -> bool:
     """Whether the operation is a standard gate whose angles can be changed."""
     return bool(op.params) and is_standard(op)
-
-
-@cache
-def _shape(name: str) -> tuple[int, int] | None:
-    return (STANDARD[name].num_qubits, len(STANDARD[name].params)) if name in STANDARD else None
 
 
 def adjoint(op: Op) -> Op:

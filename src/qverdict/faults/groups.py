@@ -32,7 +32,7 @@ def find_groups(outline: Outline) -> list[tuple[Group, float]]:
     ops, gates = outline.program.ops, outline.gates
     types: list[tuple[float, Iterable[Group]]] = [(0.2, _kinds(ops, gates))]
     if not outline.compiled:
-        loops = statements(outline)[:_MOST_STATEMENTS]
+        loops = outline.statements[:_MOST_STATEMENTS]
         pieces = [piece for loop in loops for piece in _pieces(ops, loop)]
         stretches = list(_stretches(loops, gates))
         singles = [Group(([at],), f"{ops[at].name}", True) for at in gates]
@@ -64,7 +64,7 @@ def find_groups(outline: Outline) -> list[tuple[Group, float]]:
     return [(group, share / total) for group, share in merged.values()]
 
 
-def statements(outline: Outline) -> list[Group]:
+def find_statements(outline: Outline) -> list[Group]:
     """The gates, cut into what single statements would write: loops, and lone gates."""
     ops, gates = outline.program.ops, outline.gates
     names, whole = _codes(ops[at].name for at in gates), _codes(ops[at][:2] for at in gates)

@@ -40,8 +40,9 @@ _WORN = {
 _SUSPECT = 30.0  # How much likelier any fault is in a part that the calibration marks as unusable.
 _STRAY_TURN = 0.05  # For each error that a shot is expected to have, up to one.
 _INERT = np.eye(4, dtype=complex)
-_EXACT_WIDTH = 12
 _RULED_OUT = 0.1  # The chance left to a fault that other runs on that part did not show.
+_USUAL_DETUNING = math.tau * 10e3
+_EXACT_WIDTH, _STATEVECTOR_WIDTH = 12, 18
 _LEAST_ANGLE = 0.35  # Less than this in all is within the noise envelope.
 
 
@@ -139,7 +140,7 @@ def known_parts(noisy: NoisyProgram, *, stuck: bool = False) -> list[Finding]:
 def coherent_parts(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     """A qubit's detuning, gate phase or over-rotation, and a coupler's ZZ, of any size."""
     noisy, ops = outline.noisy, outline.program.ops
-    if noisy is None or outline.program.width > _EXACT_WIDTH:
+    if noisy is None or outline.program.width > _STATEVECTOR_WIDTH:
         return
     uses: dict[tuple[int, ...], list[int]] = {}
     for at in outline.gates:
@@ -206,6 +207,18 @@ def stray_rotations(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     matrices = np.concatenate([rotations("r" + axis, angles) for axis in "xyz"])
     suspect = np.isin(qubits, [qubit for part in noisy.suspects for qubit in part])
     priors = np.outer(np.where(suspect, _SUSPECT, 1), priors)
+    # Every qubit is a little detuned, which a long wait turns into any angle.
+    ops, waits = outline.program.ops, [each.waits for each in noisy.noise]
+    pairs = zip(positions.tolist(), qubits.tolist(), strict=True)
+    waited = np.array(
+        [waits[at][ops[at].qubits.index(q)] if ops[at : at + 1] else 0 for at, q in pairs]
+    )
+    turned = (
+        _USUAL_DETUNING * waited[:, None] * (noisy.device.technology == "superconducting") + 1e-3
+    )
+    priors[:, -len(angles) :] += (
+        np.exp(-np.abs(angles) / turned) * STEP / (2 * np.minimum(turned, np.pi)) * (turned > 0.2)
+    )
     if len(kept) and chance:
         yield added(positions, qubits[:, None], matrices, priors, turn)
 
@@ -222,7 +235,8 @@ def dead_couplers(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     for at in outline.gates:
         uses.setdefault(tuple(sorted(ops[at].qubits)), []).append(at)
     merit, found = _merits(outline, near), []
-    for pair in sorted((k for k in uses if len(k) == 2), key=lambda k: -merit[list(k)].min())[:8]:
+    pairs = sorted((k for k in uses if len(k) == 2), key=lambda k: -merit[list(k)].min())
+    for pair in sorted(pairs, key=lambda each: each not in noisy.suspects)[:8]:
         if pair in noisy.suspects or len(uses[pair]) > 2:
             words = f"{name_part(noisy, pair)} does not entangle at all; avoid it"
             operation = do.each_gate(

@@ -11,7 +11,6 @@ from qverdict.circuit.gates import gate, is_standard, many_controlled
 from qverdict.circuit.program import Changes, Op, Program
 from qverdict.faults import operations as do
 from qverdict.faults.fault import Fault, FaultBatch, Group, Operation, Part, Sites
-from qverdict.faults.groups import statements
 from qverdict.faults.outline import Outline
 
 # Shares of all bugs.
@@ -47,7 +46,7 @@ def _roles(ops: Sequence[Op]) -> list[int]:
 
 def _ranges(outline: Outline) -> _Weighted:
     """A loop's body, on each qubit of a register or on each bond of a usual graph."""
-    lone = [Group(each.parts, "", True, 1) for each in statements(outline) if not each.parts[0][1:]]
+    lone = [Group(each.parts, "", True, 1) for each in outline.statements if not each.parts[0][1:]]
     shares = [*outline.groups, *((group, 0.1 / len(lone)) for group in lone)]
     for group, share in shares:
         part = group.parts[0]

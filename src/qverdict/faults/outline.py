@@ -13,7 +13,7 @@ from qverdict.arrays import Ints
 from qverdict.circuit.gates import BASIS
 from qverdict.circuit.program import Program
 from qverdict.faults.fault import Fault, Group
-from qverdict.faults.groups import find_groups
+from qverdict.faults.groups import find_groups, find_statements
 from qverdict.faults.wording import Description, describe
 from qverdict.results import Finding
 
@@ -93,6 +93,11 @@ class Outline:
         found += [(end, qubit) for qubit, end in enumerate(ends) if end == len(ops)]
         positions, qubits = np.array(found).T
         return positions, qubits
+
+    @cached_property
+    def statements(self) -> list[Group]:
+        """The loops and lone gates that single statements would write; none once compiled."""
+        return [] if self.compiled else find_statements(self)
 
     @cached_property
     def groups(self) -> list[tuple[Group, float]]:

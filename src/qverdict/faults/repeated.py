@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
+from operator import attrgetter, itemgetter
 
 from qverdict.circuit.gates import SYMMETRIC, gate, has_angles, is_standard
 from qverdict.circuit.program import Op
 from qverdict.faults import operations as do
 from qverdict.faults.compiled import compiled_mistakes
 from qverdict.faults.fault import Fault, FaultBatch, Group, Operation, Sites
-from qverdict.faults.groups import statements
 from qverdict.faults.outline import Outline
 
 # Shares of all bugs.
@@ -22,35 +23,51 @@ _GROUPS, _MISSING_BLOCKS = 0.36, 0.08
 _COMMON = 48
 _FACTORS = (0.15, 0.33, 0.67, 0.83, 1.17, 1.33, 1.55, 1.78, 2.4, 3.0)
 _OFFSETS = tuple(k * math.pi / 4 for k in (-3, -2, -1, 1, 2, 3, 4))
+_SCALES = [(do.scale(factor), odds) for factor, (odds, _) in do.CONVENTIONS.items()]
+_SCALES += [(do.scale(factor, max(factor, 0.9) / 4.5), 0.012) for factor in _FACTORS]
+_PRIOR = attrgetter("prior")
 _Options = list[tuple[Operation, float]]
 
 
 def common_mistakes(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     """The likeliest mistakes in several gates."""
-    yield _ranked(outline)[: min(_COMMON, near.capacity)]
+    yield _common(outline)[: near.capacity] if near.capacity else []
 
 
 def rare_mistakes(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
-    """The rest, as far as there is time for them."""
-    yield _ranked(outline)[_COMMON : near.capacity]
+    """The rest, and missing blocks, as far as there is time for them."""
+    if near.capacity > _COMMON:
+        tried = {(fault.operation.words, id(fault.group.parts)) for fault in _common(outline)}
+        found = [*_mistakes(outline, outline.groups), *_missing_blocks(outline)]
+        rest = (each for each in found if (each.operation.words, id(each.group.parts)) not in tried)
+        yield heapq.nlargest(near.capacity - _COMMON, rest, key=_PRIOR)
 
 
 @lru_cache(maxsize=4)
-def _ranked(outline: Outline) -> list[Fault]:
-    loops = [] if outline.compiled else statements(outline)
-    edges = sorted({edge for loop in loops for edge in (loop.parts[0][0], loop.parts[0][-1] + 1)})
-    moves = _moves(edges)
-    found = []
+def _common(outline: Outline) -> list[Fault]:
+    groups = heapq.nlargest(_COMMON // 4, outline.groups, key=itemgetter(1))
+    return heapq.nlargest(_COMMON, _mistakes(outline, groups), key=_PRIOR)
+
+
+def _mistakes(outline: Outline, groups: list[tuple[Group, float]]) -> Iterator[Fault]:
+    moves = _moves(_edges(outline))
     # A compiler leaves few of the source's groups in sight, and its angles stand for the rest.
-    scale = _GROUPS * (0.15 if outline.compiled else 1.0)
-    for group, share in outline.groups:
+    scale = _GROUPS * (0.1 if outline.compiled else 1.0)
+    for group, share in groups:
         options = _options(outline, group) + (moves if group.block else [])
-        weight = scale * share / sum(odds for _, odds in options)
-        found += [Fault(operation, group, weight * odds) for operation, odds in options]
-    if outline.compiled:
-        found += compiled_mistakes(outline, 0.7 * _GROUPS)
-    found += _missing_blocks(outline, loops, edges)
-    return sorted(found, key=lambda fault: -fault.prior)
+        weight = scale * share / sum([odds for _, odds in options])
+        yield from [Fault(operation, group, weight * odds) for operation, odds in options]
+    yield from _compiled(outline)
+
+
+@lru_cache(maxsize=4)
+def _compiled(outline: Outline) -> list[Fault]:
+    return list(compiled_mistakes(outline, 0.7 * _GROUPS)) if outline.compiled else []
+
+
+def _edges(outline: Outline) -> list[int]:
+    parts = (loop.parts[0] for loop in outline.statements)
+    return sorted({edge for part in parts for edge in (part[0], part[-1] + 1)})
 
 
 def _options(outline: Outline, group: Group) -> _Options:
@@ -59,12 +76,11 @@ def _options(outline: Outline, group: Group) -> _Options:
     names = {op.name for op in ops}
     angles = {op.params for op in ops if has_angles(op)}
     joint = [op for op in ops if op.qubits[1:]]
-    found: _Options = [(do.REMOVE, 20)]
+    found: _Options = [(do.REMOVE, 1 if outline.compiled else 20)]
     if angles:
         # A convention holds for all of a kind. In a mixed block it is rarer.
         weight = 50 if len(names) == 1 or not group.block else 15
-        found += [(do.scale(k), weight * odds) for k, (odds, _) in do.CONVENTIONS.items()]
-        found += [(do.scale(k, max(k, 0.9) / 4.5), weight * 0.012) for k in _FACTORS]
+        found += [(operation, weight * odds) for operation, odds in _SCALES]
         if len(names) == 1:
             found += [(do.shift(offset, math.pi / 4), 0.4) for offset in _OFFSETS]
         if len(angles) > 1:
@@ -112,10 +128,10 @@ def _moves(edges: list[int]) -> _Options:
     ]
 
 
-def _missing_blocks(outline: Outline, loops: list[Group], edges: list[int]) -> Iterator[Fault]:
+def _missing_blocks(outline: Outline) -> list[Fault]:
     """Layers, swaps, copies and inverses of what the circuit has, at each edge of a statement."""
-    ops, last = outline.program.ops, min(outline.ends)
-    edges = sorted({0, last, *(edge for edge in edges if edge <= last)})
+    ops, last, loops = outline.program.ops, min(outline.ends), outline.statements
+    edges = sorted({0, last, *(edge for edge in _edges(outline) if edge <= last)})
     if len(edges) > 40:
         edges = edges[:20] + edges[-20:]
     blocks = [[ops[at] for at in loop.parts[0]] for loop in loops[:40]]
@@ -151,9 +167,8 @@ def _missing_blocks(outline: Outline, loops: list[Group], edges: list[int]) -> I
             later = [edge for edge in edges if edge > end + 1]
             found += [(undo, (edge,), 1.5) for edge in {*later[:3], *later[-2:]} if stretch[1:]]
     total = sum(odds for _, _, odds in found)
-    for operation, positions, odds in found:
-        group = Group(tuple((at,) for at in positions))
-        yield Fault(operation, group, _MISSING_BLOCKS * odds / total)
+    groups = {own: Group(tuple((at,) for at in own)) for own in {own for _, own, _ in found}}
+    return [Fault(what, groups[own], _MISSING_BLOCKS * odds / total) for what, own, odds in found]
 
 
 def _block(ops: list[Op]) -> Operation:

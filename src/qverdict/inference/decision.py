@@ -10,13 +10,14 @@ from qverdict.inference.posterior import Posterior
 from qverdict.results import Rule, Verdict
 
 # The envelope is at its roughest on dynamic circuits, which no calibration covers, and on very
-# noisy ones. There a fault needs odds of 20 to 1.
-_ROUGH_ERRORS, _ROUGH_LOG_ODDS = 0.6, 3.0
+# noisy ones. There a fault needs odds of 12 to 1.
+_ROUGH_SIGNAL, _ROUGH_LOG_ODDS = 0.55, 2.5
 _LEAST_GAIN = 0.3  # The share of the misfit that a fault must remove to count as its explanation.
 _MOST_STRAIN = 1.9  # About 17 nats of misfit, which few correct runs exceed.
 _DEAD_SIGNAL, _WEAK_SIGNAL = 0.12, 0.3
 # A run that keeps under this share of what the calibration foresees on a poor day is unexplained.
 _LEAST_RETAINED = 0.5
+_MOST_LEVEL = 9.0
 # Once the circuit is cleared, only the bugs that come between it and the counts remain.
 _PIPELINE_SHARE = 0.15
 
@@ -66,9 +67,7 @@ def decide(posterior: Posterior, model: Anfis, *, cleared: bool = False) -> Deci
 
 def _explained(posterior: Posterior) -> bool:
     """Whether some fault is likelier than any hardware, and removes much of the misfit."""
-    outline = posterior.runs[0].outline
-    errors = outline.noisy.budget.total if outline.noisy else 0.0
-    rough = outline.program.dynamic or errors > _ROUGH_ERRORS
+    rough = posterior.runs[0].outline.program.dynamic or posterior.bug.signal.left < _ROUGH_SIGNAL
     likelier = posterior.log_odds > (_ROUGH_LOG_ODDS if rough else 0)
     return likelier and posterior.features["fault_gain"] > _LEAST_GAIN
 
@@ -86,9 +85,12 @@ def _doubt(posterior: Posterior) -> Doubt:
         if posterior.part
         else min(signal.retained, signal.left)
     )
-    if weak or retained < _LEAST_RETAINED * signal.foreseen:
+    worse = noise.fit.level > _MOST_LEVEL and retained < 0.8 * signal.foreseen**2
+    if weak or worse or retained < _LEAST_RETAINED * signal.foreseen:
         return "lost_signal"
     if signal.obstacle:
         return "obstacle"
     # A part that acts just like some bug, such as a stuck readout, is never a reason to relax.
-    return "both_fit" if posterior.part and posterior.log_odds > -1.5 else ""
+    part = posterior.part
+    stuck = part and any(fault.operation.wiring for fault in part.options[0][0])
+    return "both_fit" if stuck or (part and posterior.log_odds > -1.5) else ""

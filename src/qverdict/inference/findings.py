@@ -117,12 +117,21 @@ def _explain(posterior: Posterior, decision: Decision) -> tuple[str, list[Findin
         return summary, [too_deep(noisy.budget, signal.left), *hints, *hardware]
     if decision.doubt == "obstacle":
         return signal.obstacle, [run.blind_spot(), *faults]
-    if faults and _fits(posterior.software[0]) and posterior.log_odds > -2:
+    if (
+        faults
+        and _fits(posterior.software[0])
+        and (posterior.log_odds > -2 or decision.doubt == "both_fit")
+    ):
         summary = (
             f"A software fault fits the {noun}, but so might a fault of the device. {ELSEWHERE}"
         )
         doubts = [Finding("unexplained", summary)] * (decision.doubt in ("misfit", "lost_signal"))
         return summary, [*faults[:2], *hardware[:1], *faults[2:], *hardware[1:], *doubts]
+    if decision.doubt == "both_fit":
+        return f"A broken part fits the {noun}, but a bug could look the same. {ELSEWHERE}", [
+            *hardware,
+            *faults,
+        ]
     if decision.doubt == "lost_signal":
         summary = (
             f"The {noun} keep about {min(signal.left, signal.retained):.0%} of the ideal signal, "

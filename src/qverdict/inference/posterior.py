@@ -34,6 +34,7 @@ LABELS = {
     "parity_excursion": "the largest parity excursion",
     "noise_level": "the fitted noise level",
     "signal_loss": "the loss of signal",
+    "unforeseen_loss": "the loss of signal beyond what is foreseen",
     "log_power": "the power to show a fault",
     "by_parts": "the reliance on single parities or values",
 }
@@ -100,6 +101,7 @@ class Posterior:
         size = max(new.distance(old) for new, old in zip(buggy, self.runs, strict=True))
         size *= bool(self.software)
         before, after = (sum(each.fit.excess for each in runs) for runs in (self.runs, buggy))
+        before = max(before, after + 2 * self.software[0].gains.sum()) if self.software else before
         # A part of the device explains a misfit away only as far as such a part is likely.
         rarity = max(-self.part.log_prior - 4, 0) if self.part else 0
         noise, fault = (float(np.median([k.misfit for k in runs])) for runs in (noisy, buggy))
@@ -116,6 +118,9 @@ class Posterior:
             "parity_excursion": math.log1p(signal.excursion),
             "noise_level": math.log(max(self.noise.fit.level, 0.3)),
             "signal_loss": 1 - signal.left,
+            "unforeseen_loss": max(
+                math.log((signal.foreseen + 0.1) / (signal.retained + 0.1)), -0.5
+            ),
             "log_power": math.log1p(signal.power),
             "by_parts": float(run.noun != "counts" or run.route != "exact"),
         }

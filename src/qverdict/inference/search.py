@@ -16,10 +16,12 @@ import numpy as np
 
 from qverdict.arrays import Floats, Ints
 from qverdict.faults.catalogue import Catalogue
-from qverdict.faults.fault import Fault, FaultBatch, Sites, fault_at, priors_of
+from qverdict.faults.fault import Fault, FaultBatch, LocalFaults, Sites, fault_at, priors_of
 from qverdict.faults.outline import Outline
 
 GOOD_FIT = 3.5  # Nats of misfit within which nothing is left to explain.
+_PERFECT_FIT = 0.4  # Within this no fault could gain its prior, so none is tried.
+_SLACK = 5.0
 NO_ODDS = -12.0
 _NO_HINT = -2.5  # With a good fit and screened log odds below this, later stages are skipped.
 _KEPT = 60
@@ -56,6 +58,10 @@ class Likelihood(Protocol):
     @property
     def misfit(self) -> float:
         """By how many nats the results are less likely than under typical noise, from 0."""
+
+    @property
+    def headroom(self) -> float:
+        """About the most nats that any fault could gain."""
 
     def suspects(self) -> Floats:
         """For each of the outline's places, how well a fault there would fit; `-inf` to skip it."""
@@ -156,34 +162,45 @@ def _joined(first: Explanation[L], second: Explanation[L]) -> Explanation[L]:
 
 
 def _one_round(runs: Sequence[L], catalogue: Catalogue) -> Found[L]:
+    if (headroom := sum(run.headroom for run in runs)) < _PERFECT_FIT:
+        return Found([], _NO_HINT - 1.5)
     scores = np.array([run.suspects() for run in runs])
     known = np.isfinite(scores)
     merged = np.where(known.any(axis=0), np.where(known, scores, 0).sum(axis=0), -np.inf)
     near = Sites(merged, int(min(run.capacity for run in runs) / len(runs) ** 0.5))
-    misfit = sum(run.misfit for run in runs)
     pool: list[_Candidate] = []
     fitted: dict[int, tuple[_Candidate, tuple[tuple[L, ...], Floats] | None]] = {}
     explanations: list[Explanation[L]] = []
-    hint = NO_ODDS
+    hint, least = NO_ODDS, math.exp(-headroom - 2 * _SLACK)
     for stage in catalogue:
         for family in stage:
             for batch in family(runs[0].outline, near):
-                pool += _screen(runs, batch, max((each.score for each in pool), default=-np.inf))
+                pool += _screen(
+                    runs, _likely(batch, least), max((each.score for each in pool), default=-np.inf)
+                )
         pool.sort(key=lambda each: -each.score)
         software = [each for each in pool[: 2 * _KEPT] if not each.fault.hardware]
         hint = float(np.logaddexp.reduce([each.score for each in software], initial=NO_ODDS))
-        if misfit < GOOD_FIT and hint < _NO_HINT:
+        if sum(run.misfit for run in runs) < GOOD_FIT and hint < _NO_HINT:
             return Found([], hint)
         hardware = [each for each in pool if each.fault.hardware][:_KEPT]
         explanations = _fit(runs, software, _FITTED, fitted)
         if hardware and hardware[0].score > min(pool[0].score - 6, 0):
             explanations += _fit(runs, hardware, 2, fitted)
         explanations.sort(key=lambda each: -each.log_odds)
-        # No later fault can fit better than well, and each has a smaller prior than a likely one.
+        # No later fault can gain more than the misfit that is left, so its prior must be near.
         best = explanations[0] if explanations else None
-        if best and best.misfit < GOOD_FIT / 2 and best.log_prior > -6 and best.log_odds > 12:
-            break
+        if best and best.log_odds > 0:
+            left = sum(run.headroom for run in best.runs)
+            least = max(least, math.exp(best.log_prior - left - _SLACK))
     return Found(explanations, hint)
+
+
+def _likely(batch: FaultBatch, least: float) -> FaultBatch:
+    """The faults whose priors could still matter. A table's pool theirs with many like them."""
+    if isinstance(batch, LocalFaults):
+        return batch._replace(priors=batch.priors * (batch.priors > least / 30))
+    return [fault for fault in batch if fault.prior > least / 3]
 
 
 def _screen(runs: Sequence[L], batch: FaultBatch, best: float) -> list[_Candidate]:

@@ -63,7 +63,9 @@ class IntentLikelihood:
         self.trials: list[Trials] = [
             kind(outline.program, goal) for kind, goal in zip(kinds, goals, strict=True)
         ]
-        self.misfit = float(sum(_misfit(each.goal, np.array(each.loss)) for each in self.trials))
+        self.misfit = self.headroom = float(
+            sum(_misfit(each.goal, np.array(each.loss)) for each in self.trials)
+        )
 
     @property
     def loss(self) -> float:

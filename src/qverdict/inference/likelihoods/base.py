@@ -88,6 +88,11 @@ class RunLikelihood(ABC):
         """As `search.Likelihood.misfit`."""
         return self.fit.misfit
 
+    @property
+    def headroom(self) -> float:
+        """As `search.Likelihood.headroom`."""
+        return self.misfit
+
     @abstractmethod
     def suspects(self) -> Floats:
         """As `search.Likelihood.suspects`."""

@@ -89,6 +89,10 @@ class CrossEntropy(RunLikelihood):
     def capacity(self) -> int:  # type: ignore[override]
         return 400 if self.fit.level > 1.5 else 12
 
+    @property
+    def headroom(self) -> float:
+        return _MOST_NATS * (1 - min(max(self._overlap[0], 0), 1) ** 2)
+
     def _wired(self, order: range | tuple[int, ...]) -> Ints:
         columns = np.array(order)[self._block.columns]
         return np.asarray(self._bits[:, columns] @ (1 << np.arange(len(columns))))

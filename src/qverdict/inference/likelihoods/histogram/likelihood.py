@@ -6,6 +6,8 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from qverdict.arrays import Floats
 from qverdict.circuit.deferred import defer
 from qverdict.circuit.program import Changes, Program
@@ -27,6 +29,7 @@ from qverdict.simulation.coherent import as_it_runs, known_unitaries, with_turns
 from qverdict.simulation.dense import Dense, dense_form
 
 MAX_QUBITS = 12
+_MODEL_ERROR = 0.22  # As a share of the Hellinger distance.
 _WORK = 2.5e8  # Amplitude updates for the faults that must each be simulated.
 
 
@@ -85,8 +88,18 @@ class Histogram(RunLikelihood):
     def fit(self) -> NoiseFit:
         best, observed, rates = self.best, self.observed, self.model.envelope.rates
         floor = _floor(best)
+        # No model of the noise is right to better than a share of what the noise does.
+        typical = self.model.typical[0]
+        rough = (
+            8
+            * observed.shots
+            * _MODEL_ERROR**2
+            * (1 - np.sqrt(typical) @ np.sqrt(self.dense.ideal))
+        )
         # Typical noise is itself half a nat from the top of its prior in each direction that shows.
-        misfit = float(observed.cost(best.deviance, floor)) + best.surprise - best.freedom / 2
+        misfit = (
+            float(observed.cost(best.deviance, floor + rough)) + best.surprise - best.freedom / 2
+        )
         oddness = max(best.surprise + best.flexibility - best.freedom, 0.0)
         beyond = best.deviance - best.shot_noise - 2 * math.sqrt(2 * best.shot_noise)
         return NoiseFit(

@@ -86,9 +86,9 @@ class Sensitivity:
 
 
 def _retained(ideal: Floats, observed: Observed) -> float:
-    """The projection of the observed parities on the ideal ones, plus one standard error."""
+    """The projection of the observed parities on the ideal ones, plus its likely error."""
     size = float(ideal[1:] @ ideal[1:])
     if size < 1e-3:
         return 1.0
     seen = float(parities(observed.frequencies)[1:] @ ideal[1:]) / size
-    return min(max(seen, 0) + (size * observed.shots) ** -0.5, 1.0)
+    return min(max(seen, 0) + (observed.shots**-0.5 + 0.04) / size**0.5, 1.0)

@@ -19,7 +19,6 @@ from qverdict.inference.likelihoods.paulis.responses import Responses
 
 # Degrees of freedom of the scatter's Student distribution. Worse outliers are bad parts.
 _FREEDOM = 14
-_FLOOR = 0.012
 # The share of a gate's error that is taken to be coherent, as squared radians per unit of exposure.
 _COHERENT_SHARE = 0.4
 # Typical detuning and ZZ, in radians per second.
@@ -82,6 +81,7 @@ class Envelope:
         levels: The noise.
         shrink: A further factor on each string, from bad parts of the device.
         shift: A further term, from the same.
+        certainty: The nats gained by predicting exactly, as for a bit that is stuck.
     """
 
     responses: Responses
@@ -90,6 +90,7 @@ class Envelope:
     levels: Levels
     shrink: Floats
     shift: Floats
+    certainty: float = 0.0
 
     @classmethod
     def typical(cls, responses: Responses, measured: Measured, ideal: Floats) -> Envelope:
@@ -209,25 +210,27 @@ class Envelope:
     def _terms_at(self, levels: Levels) -> tuple[Floats, ...]:
         """Each string's retention, and the variances that go with 1, `b**2` and `1 - b**2`."""
         responses, measured, idle = self.responses, self.measured, self._idle
-        exposure, error = responses.exposure, responses.ideal[1]
+        exposure = responses.exposure
         # Sampled paths overstate the exposure of circuits that undo themselves, so there a low
         # level is believed.
         least = {"clifford": 0.7, "known answer": 0.0}.get(responses.predictor.route, 0.5)
-        reading = levels.readout * (exposure.readout + measured.reading)
+        reading = levels.readout * (raw := exposure.readout + measured.reading)
         inside = exposure.gates + exposure.idling
         loss = levels.gates * inside + reading
         kept = np.exp(-loss)
         squared = _COHERENT_SHARE * np.maximum(levels.gates, least) * exposure.gates + idle
         pull = -np.expm1(-levels.gates * exposure.relaxation - np.minimum(reading / 2, 0.2))
-        single = np.where(np.count_nonzero(responses.strings, axis=1) == 1, 1.0, 0.3)
+        single = np.where(responses.sizes == 1, 1.0, 0.3)
         coherent = (levels.coherence * kept) ** 2
         # Mitigation may overshoot by a good part of what it undoes.
-        uneven = levels.unevenness * (loss + 0.5 * measured.mitigated * np.minimum(inside, 1.0))
+        uneven = levels.unevenness * (
+            loss + 0.5 * measured.mitigated * np.minimum(inside + 2 * raw, 1.0)
+        )
         return (
             kept,
-            _FLOOR**2 + error**2 + (levels.bias * single * pull) ** 2,
-            (kept * uneven) ** 2 + coherent * np.minimum(idle, 1.0) ** 2,
-            0.5 * coherent * np.minimum(squared, 1.0),
+            responses.doubt + (levels.bias * single * pull) ** 2,
+            (kept * uneven) ** 2 + np.minimum(coherent * np.minimum(idle, 1.0) ** 2, 0.25),
+            np.minimum(0.5 * coherent * np.minimum(squared, 1.0), 0.15),
         )
 
     def _moments(

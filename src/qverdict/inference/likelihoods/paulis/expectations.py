@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -112,7 +113,7 @@ class Expectations(PauliLikelihood):
         )
         return [start, *[replace(mitigated, shrink=start.shrink)] * self._either]
 
-    def own_faults(self, outline: Outline, near: Sites) -> list[FaultBatch]:
+    def own_faults(self, outline: Outline, near: Sites) -> Iterator[FaultBatch]:
         """Observables that were measured on other qubits."""
         faults = []
         for number, slip in enumerate(self._slips):
@@ -120,7 +121,8 @@ class Expectations(PauliLikelihood):
                 slip.words, lambda *_: {}, slip.kind, None, Wiring((number,)), slip.qubits
             )
             faults.append(Fault(operation, Group(((),)), _SLIP_SHARE / len(self._slips) ** 0.5))
-        return [faults]
+        yield faults
+        yield from super().own_faults(outline, near)
 
     def wired(self, wiring: Wiring) -> Envelope | None:
         if self.outline.program is not self._judged.program:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -12,8 +13,20 @@ from typing import Self
 import numpy as np
 
 from qverdict.arrays import Floats, Ints
-from qverdict.faults.fault import Fault, FaultBatch, LocalFaults, Wiring, priors_of
+from qverdict.faults.fault import (
+    Fault,
+    FaultBatch,
+    Group,
+    LocalFaults,
+    Sites,
+    Wiring,
+    fault_at,
+    priors_of,
+)
+from qverdict.faults.operations import REMOVE
 from qverdict.faults.outline import Outline
+from qverdict.faults.single import removed_entanglers
+from qverdict.faults.wording import listed, name_qubits
 from qverdict.inference.likelihoods.base import POOR_DAY, NoiseFit, RunLikelihood, Signal
 from qverdict.inference.likelihoods.paulis.envelope import Envelope
 from qverdict.inference.likelihoods.paulis.parts import (
@@ -29,6 +42,7 @@ from qverdict.results import Comparison, Finding
 from qverdict.simulation.wide.paths import share
 
 SIGNAL = 0.15  # A smaller ideal value shows little.
+_STRAY = 0.05
 _MOST_LOCATIONS = 60
 _SHOWN = 32
 
@@ -80,7 +94,9 @@ class PauliLikelihood(RunLikelihood):
     def _calm(self) -> bool:
         """Whether usual noise leaves no value deviant."""
         plain, usual = self._plain, self.start.levels
-        levels = plain.levels.gates < 4 * usual.gates and plain.levels.coherence < 1
+        levels = (
+            plain.levels.gates < 3 * usual.gates and plain.levels.coherence < usual.coherence + 0.25
+        )
         return levels and not (np.abs(plain.deviations) > DEVIANT).any()
 
     @cached_property
@@ -110,25 +126,35 @@ class PauliLikelihood(RunLikelihood):
     @cached_property
     def fit(self) -> NoiseFit:
         envelope, parts = self.best
-        measured, (mean, _) = envelope.measured, envelope.moments
-        squares, weights = envelope.deviations**2, measured.weights
-        # The largest of many deviations is large by chance, and any device has a few bad parts.
+        measured, (mean, scatter) = envelope.measured, envelope.moments
+        weights, ideal = measured.weights, measured.mixed(envelope.ideal)
+        # Real devices move some value by a tenth or two for no known reason, and the largest of
+        # many deviations is large by chance.
+        squares = envelope.deviations**2 / (1 + (_STRAY / scatter) ** 2)
         beyond = np.maximum(squares - 2 * math.log(len(squares) + 3), 0)
         outliers = max(float(weights @ np.minimum(beyond, 20)), float(beyond.max())) / 2
-        usual = [BAD_COST + 1] * (1 + self.outline.program.width // 20) + [BAD_COST - 1] * len(
-            parts
+        # A wide scatter can cover anything, so the fit must also hold much of what was seen.
+        gaps = np.maximum((measured.values - mean) ** 2 - 2 * measured.variances, 0)
+        unexplained = float(
+            weights @ gaps / (weights @ ((measured.values**2 + mean**2) / 2 + 0.01))
         )
-        rare = sum(max(part.cost - cost, 0) for part, cost in zip(parts, usual, strict=False))
-        misfit = min(outliers, 40) + max(envelope.surprise - 1, 0) + rare + self._above_ideal()
-        gaps = np.abs(measured.values - mean) - 3 * np.sqrt(measured.variances)
-        ideal = measured.mixed(envelope.ideal)
+        # Any device has a few bad parts.
+        usual = [BAD_COST + 1] * (1 + self.outline.program.width // 20)
+        costs = zip(parts, [*usual, *[BAD_COST - 1] * len(parts)], strict=False)
+        misfit = min(outliers, 40) + 25 * min(max(unexplained - 0.1, 0), 1.5) + self._above_ideal()
+        misfit += max(envelope.surprise - 1, 0) + sum(max(k.cost - cost, 0) for k, cost in costs)
         return NoiseFit(
             misfit,
-            2 * misfit + max(float(weights @ (squares - 1)), 0),
-            float(np.max(gaps * (squares > DEVIANT**2), initial=0)) / 2,
+            2 * misfit,
+            math.sqrt(np.max(gaps * (squares > DEVIANT**2), initial=0)) / 3,
             envelope.levels.gates,
             float(np.average(np.abs(ideal - mean), weights=weights * (ideal**2 + 1e-3))) / 2,
         )
+
+    @property
+    def headroom(self) -> float:
+        # The right circuit also gains by a narrower scatter, wherever the angles are free.
+        return self.misfit + (0 if self.route == "clifford" else 4) + 2 * (not self._calm)
 
     def _projection(self, envelope: Envelope) -> tuple[Floats, float, float]:
         """Weights that measure the share of the ideal values; the share seen, and its error."""
@@ -199,6 +225,24 @@ class PauliLikelihood(RunLikelihood):
             scores[present @ blame <= 0] = -np.inf
         return np.asarray(scores[which])
 
+    def own_faults(self, outline: Outline, near: Sites) -> Iterator[FaultBatch]:
+        """Several two-qubit gates left out, where each alone mends some values of its own."""
+        for batch in removed_entanglers(outline, near) if not self.start.responses.dense else ():
+            gains, effects = self.screen(batch)
+            rows = np.argsort(-gains)[: np.count_nonzero(gains > 2 * DEVIANT)]
+            taken, gates = np.zeros(len(self.start.ideal), bool), []
+            for row, moved in zip(rows, np.abs(effects(rows)) > SIGNAL, strict=True):
+                if (taken & moved).sum() < moved.sum() / 2:
+                    taken |= moved
+                    gates += fault_at(batch, row).group.parts[0]
+            if len(gates) > 1:
+                ops = [outline.program.ops[at] for at in sorted(gates)]
+                names = listed(
+                    f"{op.name} on {name_qubits(outline.program, op.qubits)}" for op in ops
+                )
+                prior = 0.1 * len(outline.gates) ** (-0.6 * len(gates))
+                yield [Fault(REMOVE, Group((sorted(gates),), f"each of the {names}"), prior)]
+
     def screen(self, batch: FaultBatch) -> Screened:
         start, responses = self.start, self.start.responses
         gains = np.full(len(priors_of(batch)), -np.inf)
@@ -223,13 +267,19 @@ class PauliLikelihood(RunLikelihood):
                     moved = other.ideal * other.shrink + other.shift
                     moved += by_string(start, start.measured.values - other.measured.values)
                     if np.abs(moved - start.ideal * start.shrink).max() > 0.05:
-                        gains[row] = other.best_scores(other.ideal[None])[0] - self._rough
+                        gains[row] = (
+                            other.best_scores(other.ideal[None])[0] + other.certainty - self._rough
+                        )
                         keep(np.array([row]), np.arange(len(moved)), moved[None])
             return Screened(gains, effects)
         if responses.network.program is not self.outline.program:
             return Screened(gains, effects)
         least = 0.03 if responses.noisy.twirled else 0.08
-        for rows, strings, values in responses.under(batch):
+        # A fault in many gates does not leave all but a few values as they should be.
+        tolerant = self._tolerant
+        usual = tolerant.surprise < 2 and not self._calm
+        reach = 4 + 3 * (np.abs(tolerant.deviations) > 2.5).sum() if usual else np.inf
+        for rows, strings, values in responses.under(batch, reach):
             visible = np.abs(values - start.ideal[strings]).max(axis=1, initial=0) > least
             if visible.any():
                 keep(rows := rows[visible], strings, values := values[visible])
@@ -261,7 +311,7 @@ class PauliLikelihood(RunLikelihood):
         return other
 
     def gain_over(self, other: Self) -> float:
-        return self.best.score - other.best.score
+        return self.best.score - other.best.score + self.start.certainty - other.start.certainty
 
     def distance(self, other: Self) -> float:
         ours, theirs = self.start, other.start

@@ -24,6 +24,7 @@ from qverdict.simulation.wide.bitsets import members
 from qverdict.simulation.wide.summary import outcomes_of
 
 _LEAST_SHOTS = 20
+_MOST_CERTAINTY = 6.0
 _SHOWN_OUTCOMES = 8
 
 
@@ -102,11 +103,14 @@ class Parities(PauliLikelihood):
             return None
         lost = uses[:, columns].any(axis=1)
         shift = np.where(lost, measured.values, start.shift)
-        return replace(start, shrink=start.shrink * ~lost, shift=shift)
+        misreads = self._plain.levels.readout * float(np.median(start.responses.exposure.readout))
+        certainty = min(tally.shots * misreads / 10, _MOST_CERTAINTY) * columns.sum()
+        return replace(start, shrink=start.shrink * ~lost, shift=shift, certainty=certainty)
 
     def own_faults(self, outline: Outline, near: Sites) -> Iterator[FaultBatch]:
         """Where a circuit is only known by its answer: that answer with some bits inverted."""
         if self.route != "known answer":
+            yield from super().own_faults(outline, near)
             return
         start, program = self.start, outline.program
         wrong = [

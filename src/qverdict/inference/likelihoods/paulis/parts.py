@@ -18,7 +18,7 @@ LOSSES = np.array([0.1, 0.18, 0.28, 0.4, 0.52, 0.64, 0.76, 0.86, 0.94, 1.0])
 DEVIANT = 3.0
 # Minus the log of the prior odds of a bad part, and what is added as its loss nears the whole
 # signal. In IBM's calibrations of 2,826 qubits, 5% misread over a tenth of their shots.
-BAD_COST, _RANDOM_COST, _SUSPECT_COST = 4.5, 7.5, 2.5
+BAD_COST, _RANDOM_COST, _SUSPECT_COST = 4.5, 9.0, 2.5
 _LOPSIDED = 6.0 * np.minimum(2 * LOSSES, 1) ** 3 + 2.5 * LOSSES**4
 _TRIED_PER_ROUND = 8
 _MAX_PARTS = 16
@@ -137,8 +137,10 @@ def _options(
     suspect = not noisy.suspects.isdisjoint([qubits, *((qubit,) for qubit in qubits)])
     # Ions are all alike, and a broken one stops the job rather than spoiling it.
     rarity = 2.5 if noisy.device.technology == "trapped-ion" else 1.0
+    # A large circuit offers many parts, and so many chances for one to fit.
+    base = BAD_COST + 0.4 * np.log(max(len(envelope.responses.network.locations) / 100, 1.0))
     for name, moved, severity in variants:
-        costs = np.full(len(LOSSES), _SUSPECT_COST) if suspect else BAD_COST + rarity * severity
+        costs = np.full(len(LOSSES), _SUSPECT_COST) if suspect else base + rarity * severity
         gains = envelope.gains(rows, shrink=shrink, shift=moved) - costs
         best = gains.argmax()
         part = BadPart(name, qubits, float(LOSSES[best]), suspect, float(costs[best]))

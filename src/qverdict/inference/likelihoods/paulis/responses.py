@@ -33,6 +33,7 @@ _DENSE_WORK = 2**27  # Amplitudes, times steps, times steps or strings.
 # For each batch, in the predictors' nominal seconds, so that results never depend on a clock.
 _SINGLE_SECONDS, _JOINT_SECONDS, _REWRITE_SECONDS = 2.0, 0.6, 2.5
 _LEAST_REWRITTEN = 5
+_FLOOR, _UNUSABLE = 0.012, 0.35
 # Ten gates whose results at a location give those of any other gate there.
 _UNITS = PAULIS * np.array([1, -1j, -1j, -1j])[:, None, None]
 _PROBES = np.array(
@@ -92,13 +93,30 @@ class Responses:
         """The noise on those ways."""
         return NoiseMap(self.network, self.noisy).exposure(self.paths)
 
+    @cached_property
+    def sizes(self) -> Ints:
+        """The number of wires that each string reads."""
+        return np.asarray(np.count_nonzero(self.strings, axis=1))
+
+    @cached_property
+    def doubt(self) -> Floats:
+        """The variance that no fit removes. A part that is marked as unusable can do anything."""
+        exposure, suspects = self.exposure, self.noisy.suspects
+        qubits = exposure.qubit_uses[[part[0] for part in suspects if len(part) == 1]]
+        couplers = exposure.coupler_uses[[pair in suspects for pair in exposure.couplers]]
+        unusable = (np.vstack([qubits, couplers]) > 0.3).any(axis=0)
+        return np.asarray(_FLOOR**2 + self.ideal[1] ** 2 + _UNUSABLE**2 * unusable)
+
     def edited(self, noisy: NoisyProgram) -> Responses | None:
         """The same strings in an edited program, unless that needs a costlier method."""
         predictor = self._predictor_of(noisy.program)
         return Responses(noisy, predictor, self._strings_on, self._seed) if predictor else None
 
-    def under(self, batch: FaultBatch) -> Iterator[Changed]:
-        """The values under as many of the faults as there is time for, in their order."""
+    def under(self, batch: FaultBatch, reach: float) -> Iterator[Changed]:
+        """The values under as many of the faults as there is time for, in their order.
+
+        On a wide circuit, only the first few of those that edit over `reach` qubits are tried.
+        """
         if isinstance(self.predictor, AnswerPredictor):
             return
         every = np.arange(len(self.strings))
@@ -112,7 +130,7 @@ class Responses:
         elif isinstance(batch, LocalFaults):
             yield from self._local(batch)
         else:
-            yield from self._rewritten(batch)
+            yield from self._rewritten(batch, reach)
 
     def _read(self, bras: Complexes, kets: Complexes) -> Floats:
         codes = self.strings[:, : self.network.program.width]
@@ -144,14 +162,16 @@ class Responses:
             columns, terms = self._terms[locations[0]]
             yield rows, columns, batches.products(gates) @ terms
 
-    def _rewritten(self, faults: Sequence[Fault]) -> Iterator[Changed]:
+    def _rewritten(self, faults: Sequence[Fault], reach: float) -> Iterator[Changed]:
         program, spent = self.network.program, 0.0
         for row, fault in enumerate(faults):
             if spent > _REWRITE_SECONDS * (1 if row >= _LEAST_REWRITTEN else 4):
                 return
-            if not (changes := fault.changes(program)):
+            members = (at for part in fault.group.parts for at in part if at < len(program.ops))
+            spread = len({qubit for at in members for qubit in program.ops[at].qubits}) > reach
+            if (spread and row >= _LEAST_REWRITTEN) or not (changes := fault.changes(program)):
                 continue
-            spent += 4e-6 * len(program.ops) + 2e-5 * len(self.network.steps)
+            spent += 8e-6 * len(program.ops) + 3e-5 * len(self.network.steps)
             if predictor := self._predictor_of(program.rewritten(changes)):
                 values = predictor.values(self._strings_on(predictor.network))[0]
                 spent += predictor.spent if isinstance(predictor, StatePredictor) else 0
