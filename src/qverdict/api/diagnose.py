@@ -14,6 +14,7 @@ from qverdict.inference.damage import damage
 from qverdict.inference.findings import diagnosis_of, out_of_reach
 from qverdict.inference.likelihoods.counts import likelihood_of
 from qverdict.inference.posterior import decision_model, infer
+from qverdict.inference.reference import by_reference
 from qverdict.inference.registers import with_register_use
 from qverdict.results import Diagnosis, Verdict
 
@@ -137,7 +138,10 @@ def _judge(case: Case, model: ModelLike | None, shots: int | None, *, cleared: b
     """The verdict on the counts, against the circuit alone."""
     anfis, outline = decision_model(model), Outline(case.circuit, case.program, case.noisy)
     if run := likelihood_of(outline, case.counts, case.expected, case.seed):
-        diagnosis = diagnosis_of(infer([run]), anfis, cleared=cleared)
+        posterior = infer([run])
+        diagnosis = diagnosis_of(posterior, anfis, cleared=cleared)
+        if cleared and outline.compiled and diagnosis.verdict is not Verdict.HARDWARE_NOISE:
+            diagnosis = by_reference(case, posterior, diagnosis, anfis)
     else:
         diagnosis = out_of_reach(case.noisy.budget, case.program.width, _PREDICTABLE)
     if damaged := damage(case, shots):

@@ -54,7 +54,7 @@ class Operation:
 
     Attributes:
         words: Completes "The counts match once ...". `{group}` stands for the group's name,
-            `{added}` for the new gates and `{place}` for where they are.
+            `{loop}` for it as a loop, `{added}` for the new gates and `{place}` for where they are.
         rewrite: The changes to one part of a program's operations.
         kind: The kind of finding, where that is not decided by the size of the change.
         finer: For a fitted number, the same operation with numbers close by.

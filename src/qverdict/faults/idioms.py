@@ -89,7 +89,7 @@ def _looped(words: str, passes: Sequence[Sequence[int]], period: int) -> Operati
             del ops[-1], written[-1]
         return {**dict.fromkeys(part[same : len(ops)], ()), part[same]: written[same:]}
 
-    return Operation(f"{{group}} runs on {words}", rewrite, "repeated_fault")
+    return Operation(f"{{loop}} runs on {words}", rewrite, "repeated_fault")
 
 
 def _uncomputations(outline: Outline) -> _Weighted:
@@ -103,7 +103,7 @@ def _uncomputations(outline: Outline) -> _Weighted:
                 for own in passes
             }
 
-        return Operation("each pass of {group} ends with {added}", rewrite, "repeated_fault")
+        return Operation("each pass of {loop} ends with {added}", rewrite, "repeated_fault")
 
     ops = outline.program.ops
     for group, share in outline.groups:

@@ -223,7 +223,7 @@ CHAIN = Operation("{group} is a chain, each controlled by the last target", _cha
 def reverse_passes(period: int) -> Operation:
     """A loop over a reversed range."""
     return _whole(
-        "{group} runs backwards",
+        "{loop} runs backwards",
         lambda ops: [op for k in range(0, len(ops), period)[::-1] for op in ops[k : k + period]],
     )
 
@@ -252,7 +252,7 @@ def extend(period: int, end: int) -> Operation:
         return {part[end]: (own, *added) if end else (*added, own)}
 
     where = "one pass further" if end else "from one pass earlier"
-    return Operation(f"{{group}} runs {where}, which adds {{added}}", rewrite, "repeated_fault")
+    return Operation(f"{{loop}} runs {where}, which adds {{added}}", rewrite, "repeated_fault")
 
 
 def _copied(words: str, copies: Callable[[Program, list[Op]], list[Op]]) -> Operation:
@@ -276,11 +276,11 @@ def _in_between(step: int) -> Operation:
         fitting = [op for op in shifted if 0 <= min(op.qubits) <= max(op.qubits) < program.width]
         return [] if any(op.qubits in taken for op in fitting) else fitting
 
-    return _copied("{group} also has the passes in between, which adds {added}", copies)
+    return _copied("{loop} also has the passes in between, which adds {added}", copies)
 
 
 COMPLETIONS = (
-    _copied("{group} covers all the qubits, which adds {added}", _on_the_rest),
+    _copied("{loop} covers all the qubits, which adds {added}", _on_the_rest),
     _in_between(1),
     _in_between(-1),
 )

@@ -113,9 +113,9 @@ def bit_orders(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     cuts = range(1, count) if count <= 12 else {1, 8, 16, 32, 53, 64, count - 2, count - 1}
     for kept in sorted(k for k in cuts if k < count):
         for lost, end in ((same[kept:], "lowest"), (same[:-kept], "highest")):
-            words = (
-                f"the keys are cut short, to their {end} {f'{kept} bits' if kept > 1 else 'bit'}"
-            )
+            first, last = program.outputs[lost[0]], program.outputs[lost[-1]]
+            bits = f"bits {first} to {last} are" if lost[1:] else f"bit {first} is"
+            words = f"classical {bits} always 0, as when keys are cut short or bits go unmeasured"
             prior = (0.5 if end == "lowest" else 0.1) * _DECODING / len(cuts)
             found.append((misreading(count, lost, (0, 1), words, "decoding_fault"), prior))
     yield [Fault(operation, _EVERYWHERE, prior) for operation, prior in found]

@@ -96,6 +96,7 @@ def _describe(fault: Fault, circuit: QuantumCircuit, program: Program) -> Descri
         ("{added}", _name_gates(program, new) if new and "{added}" in clause else ""),
         ("{place}", listed(words for _, words in places[:4])),
         ("{rewired}", f"you read classical bit {listed(moves)}"),
+        ("{loop}", subject.replace("every ", "the loop of ", 1) if group.select else subject),
         ("{group}", subject),
     ):
         clause = clause.replace(key, value)

@@ -55,8 +55,14 @@ def decide(posterior: Posterior, model: Anfis, *, cleared: bool = False) -> Deci
     if cleared:
         p_noise /= p_noise + (1 - p_noise) * _PIPELINE_SHARE
     verdict, doubt = model.verdict(p_noise), _doubt(posterior)
+    if cleared and _broken_readout(posterior):
+        doubt = "both_fit"
     if verdict is Verdict.SOFTWARE_BUG:
-        supported = _explained(posterior) and (not cleared or p_noise < model.bug_threshold / 3)
+        supported = _explained(posterior)
+        if cleared:
+            supported = (
+                supported and p_noise < model.bug_threshold / 3 and not _broken_readout(posterior)
+            )
     else:
         # Most missed bugs hide under a weak signal.
         weak = posterior.signal.left < _WEAK_SIGNAL
@@ -91,6 +97,13 @@ def _doubt(posterior: Posterior) -> Doubt:
     if signal.obstacle:
         return "obstacle"
     # A part that acts just like some bug, such as a stuck readout, is never a reason to relax.
-    part = posterior.part
-    stuck = part and any(fault.operation.wiring for fault in part.options[0][0])
-    return "both_fit" if stuck or (part and posterior.log_odds > -1.5) else ""
+    mimics = posterior.part and (posterior.log_odds > -1.5 or _broken_readout(posterior))
+    return "both_fit" if mimics else ""
+
+
+def _broken_readout(posterior: Posterior) -> bool:
+    """Whether a stuck or random readout fits as well as any bug does."""
+    part, bugs = posterior.part, posterior.software
+    if part is None or not part.options[0][0][0].operation.wiring:
+        return False
+    return not bugs or bool(part.gains.sum() > bugs[0].gains.sum() - 2)

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
-
 from qverdict.inference.anfis import Anfis
-from qverdict.inference.decision import Decision, decide
-from qverdict.inference.likelihoods.base import RunLikelihood
-from qverdict.inference.posterior import Cause, Posterior
+from qverdict.inference.causes import bug_findings, fits, part_findings
+from qverdict.inference.decision import Decision, Doubt, decide
+from qverdict.inference.posterior import Posterior
 from qverdict.inference.search import GOOD_FIT
 from qverdict.results import Diagnosis, ErrorBudget, Finding, Verdict
 
@@ -16,15 +13,7 @@ ELSEWHERE = (
     "Run the same circuit on other qubits (`plan_probes` writes it): a bug follows the circuit, "
     "and a hardware fault stays with the qubit."
 )
-_MOST_FAULTS = 4
-_MOST_QUBITS = 3
-_COMPARE = "Compare that place with what you meant, and with the program that was sent."
-_ADVICE = {
-    "bit_order": "Check how the provider or your code orders bits: Qiskit puts bit 0 last.",
-    "measurement_map": "Check which qubit is measured into which bit, and any relabelling after.",
-    "parameter_order": "Bind the angles by name, or in the order of `circuit.parameters`.",
-    "decoding_fault": "Check the code that turns the provider's results into counts.",
-}
+_DEEP_LOG_ODDS = 1.5
 _REMEDIES = {
     "two-qubit gates": "Use fewer two-qubit gates, or a layout that needs less routing",
     "one-qubit gates": "Merge one-qubit gates with a higher optimisation level",
@@ -73,148 +62,65 @@ def too_deep(budget: ErrorBudget, signal: float) -> Finding:
 
 
 def _explain(posterior: Posterior, decision: Decision) -> tuple[str, list[Finding]]:
-    run, noise, signal = posterior.runs[0], posterior.noise, posterior.signal
-    noun, noisy = run.noun, run.outline.noisy
-    device = noisy.device.name if noisy else "the device"
+    run, noise = posterior.runs[0], posterior.noise
+    noun, device = run.noun, run.outline.noisy.device.name if run.outline.noisy else "the device"
     if decision.verdict is Verdict.SOFTWARE_BUG:
-        best, faults = posterior.software[0], fault_findings(posterior, certain=True)
-        if not _fits(best):
+        best, faults = posterior.software[0], bug_findings(posterior, certain=True)
+        if not fits(best):
             summary = (
                 f"No plausible noise on {device} gives these {noun}, and a software fault comes "
                 "much closer. None that was tried fits them fully, so the findings are only leads."
             )
             return summary, faults
-        summary = (
-            f"{faults[0].message.partition('. ')[0]}. No plausible noise on {device} does as well."
-        )
-        return summary, [*faults, *_part_findings(best, run), *posterior.bug.bad_parts()[:2]]
+        lead = faults[0].message.partition(". ")[0]
+        parts = [*part_findings(posterior, best, certain=True), *posterior.bug.bad_parts()[:2]]
+        return f"{lead}. No plausible noise on {device} does as well.", [*faults, *parts]
+    cleared = decision.verdict is Verdict.HARDWARE_NOISE
+    parts = part_findings(posterior, posterior.part, certain=cleared) if posterior.part else []
+    parts += noise.bad_parts()
+    if not cleared:
+        return _uncertain(posterior, decision.doubt, parts)
+    summary = (
+        f"Noise explains the {noun}, and no bug that was tried does clearly better. It is about "
+        f"{noise.fit.level:.2g} times what is assumed for {device}"
+        f"{', with a faulty part' * bool(parts)}, and leaves {posterior.signal.left:.0%} of the "
+        "signal."
+    )
+    if run.within_shot_noise():
+        summary = f"Sampling alone explains the {noun}: a perfect device could have given them."
+    return summary, [*parts, run.blind_spot()]
 
-    part = _part_findings(posterior.part, run) if posterior.part else []
-    hardware = [*part, *noise.bad_parts()]
-    if decision.verdict is Verdict.HARDWARE_NOISE:
-        if run.within_shot_noise():
-            summary = f"Sampling alone explains the {noun}: a perfect device could have given them."
-        else:
-            summary = (
-                f"Noise explains the {noun}, and no bug that was tried does clearly better. It is "
-                f"about {noise.fit.level:.2g} times what is assumed for {device}"
-                f"{', with a faulty part' * bool(hardware)}, and leaves {signal.left:.0%} of the "
-                "signal."
-            )
-        return summary, [*hardware, run.blind_spot()]
 
-    faults = fault_findings(posterior, certain=False) if posterior.log_odds > -5 else []
-    if decision.doubt == "too_deep" and noisy:
+def _uncertain(
+    posterior: Posterior, doubt: Doubt, parts: list[Finding]
+) -> tuple[str, list[Finding]]:
+    run, signal, odds = posterior.runs[0], posterior.signal, posterior.log_odds
+    noun, noisy = run.noun, run.outline.noisy
+    hinted = bool(posterior.software) and (odds > -5 or doubt == "both_fit")
+    faults = bug_findings(posterior, certain=False) if hinted else []
+    if doubt == "too_deep" and noisy:
         summary = f"Noise has left too little signal for the {noun} to tell a bug from none."
+        deep = too_deep(noisy.budget, signal.left)
         # A fault that is likelier than noise must not be excused by the depth.
-        if posterior.log_odds > 3:
-            return f"{summary} {ELSEWHERE}", [
-                *faults[:2],
-                Finding("unexplained", summary),
-                too_deep(noisy.budget, signal.left),
-            ]
-        hints = faults[:2] if posterior.log_odds > -1 else []
-        return summary, [too_deep(noisy.budget, signal.left), *hints, *hardware]
-    if decision.doubt == "obstacle":
+        if odds > _DEEP_LOG_ODDS:
+            return summary, [*faults[:2], Finding("unexplained", f"{summary} {ELSEWHERE}"), deep]
+        return summary, [deep, *faults[: 2 * (odds > -1)], *parts]
+    if doubt == "obstacle":
         return signal.obstacle, [run.blind_spot(), *faults]
-    if (
-        faults
-        and _fits(posterior.software[0])
-        and (posterior.log_odds > -2 or decision.doubt == "both_fit")
-    ):
-        summary = (
-            f"A software fault fits the {noun}, but so might a fault of the device. {ELSEWHERE}"
-        )
-        doubts = [Finding("unexplained", summary)] * (decision.doubt in ("misfit", "lost_signal"))
-        return summary, [*faults[:2], *hardware[:1], *faults[2:], *hardware[1:], *doubts]
-    if decision.doubt == "both_fit":
-        return f"A broken part fits the {noun}, but a bug could look the same. {ELSEWHERE}", [
-            *hardware,
-            *faults,
-        ]
-    if decision.doubt == "lost_signal":
+    unexplained = doubt in ("misfit", "lost_signal") or posterior.noise.misfit > 3 * GOOD_FIT
+    if doubt == "both_fit" or (faults and odds > -2 and fits(posterior.software[0])):
+        summary = f"A bug could give these {noun}, and so could a fault of the device. {ELSEWHERE}"
+        last = [Finding("unexplained", summary)] * unexplained
+        return summary, [*faults[:2], *parts[:1], *faults[2:], *parts[1:], *last]
+    if not unexplained:
+        summary = f"Noise fits the {noun}, but so would a fault that noise partly hides."
+        return f"{summary} {ELSEWHERE}", [*faults[:1], *parts, run.blind_spot(), *faults[1:]]
+    summary = f"Neither plausible noise nor any fault that was tried fits the {noun}."
+    if doubt == "lost_signal":
         summary = (
             f"The {noun} keep about {min(signal.left, signal.retained):.0%} of the ideal signal, "
-            f"where the calibration foresees {signal.foreseen:.0%} even on a poor day."
+            f"where the calibration foresees {signal.foreseen:.0%} even on a poor day. Either the "
+            "device was far worse, or another circuit ran."
         )
-        message = f"{summary} Either the device was far worse, or another circuit ran. {ELSEWHERE}"
-        return summary, [*faults[:1], Finding("unexplained", message), *hardware, *faults[1:]]
-    if decision.doubt != "misfit" and noise.misfit < 3 * GOOD_FIT:
-        summary = (
-            f"Noise fits the {noun}, but so would a fault that noise partly hides. {ELSEWHERE}"
-        )
-        return summary, [*faults[:1], *hardware, run.blind_spot(), *faults[1:]]
-    summary = (
-        f"The {noun} are further from the ideal than noise should take them, for no known cause."
-    )
-    message = f"Neither plausible noise nor any fault that was tried fits the {noun}. {ELSEWHERE}"
-    return summary, [*faults[:1], Finding("unexplained", message), *hardware, *faults[1:]]
-
-
-def _fits(cause: Cause) -> bool:
-    """Whether an explanation fits in absolute terms, and not merely better than noise does."""
-    run = cause.runs[0]
-    signal = run.signal
-    return (
-        cause.misfit < 2.5 * GOOD_FIT
-        and run.fit.residual < 0.12
-        and signal.retained > signal.foreseen / 2
-    )
-
-
-def _part_findings(cause: Cause, run: RunLikelihood) -> list[Finding]:
-    found, program = [], run.outline.program
-    for fault in cause.options[0][0]:
-        said = run.outline.describe([fault], program)
-        if fault.hardware:
-            text = f"{said.clause[0].upper()}{said.clause[1:]}."
-            found.append(Finding(said.kind, text, said.qubits))
-        program = said.program
-    return found
-
-
-def fault_findings(posterior: Posterior, *, certain: bool) -> list[Finding]:
-    """The likeliest bugs, each with its edit. Equally good gates nearby share a finding."""
-    run = posterior.runs[0]
-    top = posterior.software[0].log_odds if posterior.software else 0.0
-    waiting = [
-        (share * math.exp(cause.log_odds - top), faults, cause)
-        for cause in posterior.software
-        for faults, share in cause.options[:24]
-    ]
-    waiting.sort(key=lambda each: -each[0])
-    said = [
-        (weight, run.outline.describe([f for f in faults if not f.hardware]), cause)
-        for weight, faults, cause in waiting[:30]
-        if weight > 1e-3 * waiting[0][0]
-    ]
-    findings: list[Finding] = []
-    seen: set[object] = set()
-    for weight, lead, cause in said:
-        # One gate added at successive places, or by neighbouring angles, is one explanation.
-        key = (
-            lead.kind,
-            frozenset(lead.qubits),
-            lead.clause.partition("(")[0].partition(" about")[0],
-        )
-        if key in seen or len(findings) == _MOST_FAULTS:
-            continue
-        seen.add(key)
-        qubits = dict.fromkeys(lead.qubits)
-        rivals: list[str] = []
-        for other_weight, other, _ in said if lead.kind == "gate_fault" else ():
-            joined = qubits | dict.fromkeys(other.qubits)
-            if len(qubits) < len(joined) <= _MOST_QUBITS and weight >= other_weight > weight / 20:
-                qubits, rivals = joined, [*rivals, other.clause]
-        if not _fits(cause):
-            message = f"The {run.noun} come closer, but do not fit, once {lead.clause}."
-        else:
-            verb = "also fit" if findings else "match" if certain else "fit"
-            message = f"The {run.noun} {verb} once {lead.clause}."
-        if rivals:
-            message += f" They fit about as well if {'; or '.join(rivals[:2])}."
-        if not findings and _fits(cause):
-            message += f" {_ADVICE.get(lead.kind, _COMPARE)}"
-        finding = run.outline.finding(lead, message)
-        findings.append(replace(finding, qubits=tuple(qubits)))
-    return findings
+    last = [Finding("unexplained", f"{summary} {ELSEWHERE}")]
+    return summary, [*faults[:1], *last, *parts, *faults[1:]]

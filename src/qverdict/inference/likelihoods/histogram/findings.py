@@ -37,8 +37,8 @@ def bad_parts(run: Histogram) -> list[Finding]:
             state = int(np.argmax(np.where(bad, ratios, 0)))
             words = (
                 f"reads {state} as {1 - state} in about {fit.misreads[bit, state]:.0%} of shots, "
-                f"{ratios[state]:.0f} times more often than {than}. Check its readout, or run on "
-                "another qubit."
+                f"{ratios[state]:.0f} times more often than {than}. Check its readout"
+                f"{' and its reset' * (not state)}, or run on another qubit."
             )
             scored.append((fit.misread_scores[bit, state], words, program.ops[position].qubits))
     for row, (kind, qubits) in enumerate(envelope.groups):

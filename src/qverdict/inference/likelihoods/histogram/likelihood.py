@@ -20,7 +20,7 @@ from qverdict.inference.likelihoods.histogram import findings
 from qverdict.inference.likelihoods.histogram.envelope import build_envelope
 from qverdict.inference.likelihoods.histogram.fit import Fit, NoiseModel
 from qverdict.inference.likelihoods.histogram.observed import Observed
-from qverdict.inference.likelihoods.histogram.screen import Screen, relabellings, reported
+from qverdict.inference.likelihoods.histogram.screen import Screen, misread, relabellings, reported
 from qverdict.inference.likelihoods.histogram.sensitivity import Sensitivity
 from qverdict.inference.search import Screened
 from qverdict.inputs.model import Counts
@@ -89,13 +89,8 @@ class Histogram(RunLikelihood):
         best, observed, rates = self.best, self.observed, self.model.envelope.rates
         floor = _floor(best)
         # No model of the noise is right to better than a share of what the noise does.
-        typical = self.model.typical[0]
-        rough = (
-            8
-            * observed.shots
-            * _MODEL_ERROR**2
-            * (1 - np.sqrt(typical) @ np.sqrt(self.dense.ideal))
-        )
+        moved = 1 - np.sqrt(self.model.typical[0]) @ np.sqrt(self.dense.ideal)
+        rough = 8 * observed.shots * _MODEL_ERROR**2 * moved
         # Typical noise is itself half a nat from the top of its prior in each direction that shows.
         misfit = (
             float(observed.cost(best.deviance, floor + rough)) + best.surprise - best.freedom / 2
@@ -113,7 +108,8 @@ class Histogram(RunLikelihood):
     @cached_property
     def sensitivity(self) -> Sensitivity:
         """How faults would show in these counts."""
-        return Sensitivity(self.dense, self.model, self.best, self.observed)
+        ideal = misread(self.dense.ideal, self.wiring) if self.wiring else self.dense.ideal
+        return Sensitivity(self.dense, self.model, self.best, self.observed, ideal)
 
     @property
     def signal(self) -> Signal:

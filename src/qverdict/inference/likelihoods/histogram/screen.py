@@ -173,7 +173,7 @@ class Screen:
             np.put_along_axis(outputs, labels, dense.ideal[None], axis=1)
             for row, wiring in enumerate(wirings):
                 if wiring and wiring.misreads:
-                    outputs[row] = _misread(outputs[row], wiring)
+                    outputs[row] = misread(outputs[row], wiring)
             moments = self._moments(outputs)
         return moments, outputs.__getitem__
 
@@ -184,7 +184,7 @@ class Screen:
         noisy = np.maximum(noisy, 0) * 0.997 + 0.003 / outputs.shape[-1]
         for row, wiring in enumerate(wirings):
             if wiring and wiring.misreads and wiring.misreads[0][1:] != (1, 1):
-                noisy[:, row] = _misread(noisy[:, row], wiring) + 1e-5 / outputs.shape[-1]
+                noisy[:, row] = misread(noisy[:, row], wiring) + 1e-5 / outputs.shape[-1]
         deviances = self._observed.deviance(noisy)
         closest = np.unravel_index(deviances.argmin(), deviances.shape)
         floor = min(float(deviances.min()), self._observed.shot_noise(noisy[closest]))
@@ -208,10 +208,11 @@ def reported(output: Floats, wiring: Wiring | None) -> Floats:
     """An output as the counts would have it."""
     if wiring is None:
         return output
-    return _misread(output, wiring)[np.argsort(relabellings([wiring.order])[0])]
+    return misread(output, wiring)[np.argsort(relabellings([wiring.order])[0])]
 
 
-def _misread(outputs: Floats, wiring: Wiring) -> Floats:
+def misread(outputs: Floats, wiring: Wiring) -> Floats:
+    """Outputs once a wiring's bits are misread."""
     shape = outputs.shape
     for bit, up, down in wiring.misreads:
         outputs = np.array([[1 - up, down], [up, 1 - down]]) @ outputs.reshape(-1, 2, 1 << bit)

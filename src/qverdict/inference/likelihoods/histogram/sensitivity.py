@@ -23,7 +23,9 @@ _TURNS_SQUARED = (_TURNS[:, None] * _TURNS).reshape(4, -1)
 class Sensitivity:
     """Medians over the Pauli errors and rotations that change the ideal output at all."""
 
-    def __init__(self, dense: Dense, model: NoiseModel, fit: Fit, observed: Observed) -> None:
+    def __init__(
+        self, dense: Dense, model: NoiseModel, fit: Fit, observed: Observed, ideal: Floats
+    ) -> None:
         self._model, self._observed = model, observed
         envelope, size = model.envelope, len(dense.ideal)
         poor = np.exp(-POOR_DAY * envelope.decay.sum(axis=0))
@@ -50,7 +52,7 @@ class Sensitivity:
         self.signal = Signal(
             left,
             foreseen,
-            _retained(envelope.ideal, observed),
+            _retained(parities(ideal), observed),
             observed.shots / observed.temperature_at(fit.deviance - fit.shot_noise) * contrast,
             float(np.abs(parities(observed.frequencies - typical) / widths).max()),
             "There are too few shots to tell a bug from none." * few,

@@ -230,7 +230,7 @@ class PauliLikelihood(RunLikelihood):
         for batch in removed_entanglers(outline, near) if not self.start.responses.dense else ():
             gains, effects = self.screen(batch)
             rows = np.argsort(-gains)[: np.count_nonzero(gains > 2 * DEVIANT)]
-            taken, gates = np.zeros(len(self.start.ideal), bool), []
+            taken, gates = np.zeros(len(self.start.ideal), bool), list[int]()
             for row, moved in zip(rows, np.abs(effects(rows)) > SIGNAL, strict=True):
                 if (taken & moved).sum() < moved.sum() / 2:
                     taken |= moved
