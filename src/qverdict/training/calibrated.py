@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from qverdict.devices.device import Device
-from qverdict.inference.anfis import Anfis, load_model
+from qverdict.inference.anfis import Anfis
+from qverdict.inference.posterior import LABELS
 from qverdict.training import simulated
 from qverdict.training.cases import LabelledCase, diagnosis_of
 from qverdict.training.estimates import estimates_case
@@ -75,13 +76,11 @@ def train_calibrated(settings: Settings) -> Anfis:
 
 
 def fit_decision(rows: list[dict[str, float]], is_noise: list[bool], seed: int) -> Anfis:
-    """Rules on the shipped model's features. A run that lacks one of them is left out."""
-    shipped = load_model(method="calibrated")
-    labels = dict(zip(shipped.features, shipped.labels, strict=True))
-    table = np.array([[row.get(name, np.nan) for name in labels] for row in rows])
+    """Rules on the posterior's features. A run that was out of reach has none, and is left out."""
+    table = np.array([[row.get(name, np.nan) for name in LABELS] for row in rows])
     kept = np.isfinite(table).all(axis=1)
     truth = np.array(is_noise)[kept]
-    model = fit_anfis(table[kept], truth, labels, method="calibrated", options=_OPTIONS, seed=seed)
+    model = fit_anfis(table[kept], truth, LABELS, method="calibrated", options=_OPTIONS, seed=seed)
     return replace(model, bug_threshold=BUG_THRESHOLD, noise_threshold=NOISE_THRESHOLD)
 
 
