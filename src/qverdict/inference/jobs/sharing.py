@@ -23,8 +23,8 @@ from qverdict.faults.orders import bit_orders
 from qverdict.faults.outline import Outline
 from qverdict.faults.repeated import common_mistakes
 from qverdict.inference.anfis import Anfis
+from qverdict.inference.causes import bug_findings
 from qverdict.inference.decision import Decision, decide
-from qverdict.inference.findings import fault_findings
 from qverdict.inference.jobs.learning import REPEATED, DeviceFit
 from qverdict.inference.jobs.member import Member, supposing
 from qverdict.inference.likelihoods.base import RunLikelihood
@@ -280,7 +280,7 @@ def _blamed(
     if (cause := _cause(faults, [edited], [run], 0)).log_odds < -2:
         return None
     found = with_sources(
-        tuple(fault_findings(Posterior((run,), (cause,)), certain=bug)), run.outline.circuit
+        tuple(bug_findings(Posterior((run,), (cause,)), certain=bug)), run.outline.circuit
     )
     kept = [f for f in result.findings if not bug or (f.edited is None and f.kind not in _DOUBTS)]
     said = found[0].message.partition(". ")[0].rstrip(".")
