@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from qverdict.api.batch import diagnose_many as diagnose_many
     from qverdict.api.check import CheckResult as CheckResult
     from qverdict.api.check import check as check
+    from qverdict.api.detectors import diagnose_detectors as diagnose_detectors
     from qverdict.api.diagnose import diagnose as diagnose
     from qverdict.api.estimates import diagnose_estimates as diagnose_estimates
     from qverdict.api.investigate import investigate as investigate
@@ -60,6 +61,7 @@ _HOMES = {
     "Verdict": "results",
     "check": "api.check",
     "diagnose": "api.diagnose",
+    "diagnose_detectors": "api.detectors",
     "diagnose_estimates": "api.estimates",
     "diagnose_job": "api.jobs",
     "diagnose_many": "api.batch",

@@ -117,6 +117,27 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class DetectorRates:
+    """How often an error-correction experiment's detectors fired, for display.
+
+    Attributes:
+        qubits: The qubit that each check measures.
+        x: Each check's place in the code's layout.
+        y: The other coordinate of that place.
+        rates: Each check's rate, over all rounds.
+        round_means: The mean rate in each round.
+        round_peaks: The highest rate in each round.
+    """
+
+    qubits: tuple[int, ...]
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    rates: tuple[float, ...]
+    round_means: tuple[float, ...]
+    round_peaks: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     """A verdict on one run, with its reasons.
 
@@ -144,6 +165,7 @@ class Diagnosis:
             `to_dict`.
         intended_output: For a mismatch, the outcomes as intended, as written and as observed.
         logic_status: The logic check's `status`. Not stored by `to_dict`.
+        detectors: For an error-correction experiment, the detectors' rates.
     """
 
     verdict: Verdict
@@ -168,6 +190,7 @@ class Diagnosis:
     repaired: QuantumCircuit | None = field(default=None, repr=False, compare=False)
     intended_output: Comparison | None = field(default=None, repr=False)
     logic_status: str = field(default="untested", repr=False, compare=False)
+    detectors: DetectorRates | None = field(default=None, repr=False)
 
     @property
     def too_deep(self) -> bool:
@@ -229,7 +252,7 @@ class Diagnosis:
         save_result(self, Path(path))
 
     def plot(self, *panels: str) -> Figure:
-        """Draw `intended`, `comparison`, `budget` or `qubits`; by default, all that there are."""
+        """Draw `intended`, `comparison`, `budget`, `qubits`, `checks` or `rounds`; or else all."""
         from qverdict.reports.plots import plot_diagnosis
 
         return plot_diagnosis(self, panels)
@@ -355,7 +378,7 @@ def _comparison(data: Mapping[str, Any]) -> Comparison:
     return replace(compared, intended=tuple(map(_number, data.get("intended", ()))))
 
 
-_OPTIONAL = ("budget", "comparison", "intended_output", "layout")
+_OPTIONAL = ("budget", "comparison", "detectors", "intended_output", "layout")
 _READERS: dict[str, Callable[[Any], Any]] = {
     "verdict": Verdict,
     "features": _numbers,
@@ -365,6 +388,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "budget": _budget,
     "comparison": _comparison,
     "intended_output": _comparison,
+    "detectors": lambda data: DetectorRates(**{k: tuple(v) for k, v in data.items()}),
     "notes": tuple,
     "layout": tuple,
 }

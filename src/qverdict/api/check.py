@@ -18,6 +18,7 @@ from qverdict.inputs.circuits import is_pub, load_circuit, read_unbound
 from qverdict.inputs.expected import load_expected
 from qverdict.inputs.model import Expected, ExpectedProperty, ExpectedValue, parts_of
 from qverdict.inputs.parameters import bind, require_bound, values_of
+from qverdict.inputs.stim_files import is_stim, load_listing
 from qverdict.intent.causes import listed
 from qverdict.intent.check import check_circuit
 from qverdict.intent.intended import intended_output
@@ -27,6 +28,7 @@ from qverdict.storage import plain, save_result
 
 if TYPE_CHECKING:
     from qverdict.inputs.aliases import CircuitLike, ExpectedLike
+    from qverdict.inputs.stim_files import StimLike
 
 _SETS = 3
 
@@ -72,21 +74,28 @@ class CheckResult(LogicResult):
 
 
 def check(
-    circuit: CircuitLike, expected: ExpectedLike, seed: int = 0, *, repair: bool = True
+    circuit: CircuitLike | StimLike,
+    expected: ExpectedLike | StimLike | None = None,
+    seed: int = 0,
+    *,
+    repair: bool = True,
 ) -> CheckResult:
     """Say whether a circuit, without any noise, does what is expected of it.
 
     Args:
         circuit: In any form that `diagnose` takes. If it has no measurements and `expected` is
             about outcomes, every qubit is taken to be measured at the end. If it has unbound
-            parameters, it is checked at random values of them.
-        expected: The intent, in any form that `diagnose` takes.
+            parameters, it is checked at random values of them. Or a Stim circuit.
+        expected: The intent, in any form that `diagnose` takes. A Stim circuit needs none, and
+            takes another as its reference.
         seed: The seed of the randomised steps.
         repair: Whether to search for an edit that mends a mismatch, which can take seconds.
 
     Raises:
         InputError: An argument is unusable, or the two do not fit together.
     """
+    if is_stim(circuit):
+        return _check_stim(circuit, expected, repair)
     if expected is None:
         raise InputError("check needs `expected`: what the circuit should do")
     if isinstance(seed, bool) or not hasattr(seed, "__index__") or seed < 0:
@@ -98,6 +107,15 @@ def check(
             return replace(_check_unbound(circuit, expected, seed), name=name)
     loaded = load_circuit(circuit)
     return replace(_check(loaded, load_expected(expected, loaded), seed, repair), name=name)
+
+
+def _check_stim(circuit: object, expected: object, repair: bool) -> CheckResult:
+    from qverdict.faults.detectors import StimOutline
+    from qverdict.intent.detectors import check_detectors
+
+    listing, reference = load_listing(circuit), None if expected is None else load_listing(expected)
+    logic = check_detectors(StimOutline(listing, listing.program), reference, repair=repair)
+    return CheckResult(**vars(logic), name=str(circuit) if isinstance(circuit, Path) else "")
 
 
 def _check_unbound(circuit: QuantumCircuit, expected: Any, seed: int) -> CheckResult:

@@ -17,8 +17,10 @@ def register(app: typer.Typer) -> None:
 
 
 def check(
-    circuit: Annotated[Path, typer.Argument(metavar="CIRCUIT", help="An OpenQASM or QPY file.")],
-    expected: Annotated[list[str], options.EXPECTED],
+    circuit: Annotated[
+        Path, typer.Argument(metavar="CIRCUIT", help="An OpenQASM, QPY or Stim file.")
+    ],
+    expected: Annotated[list[str] | None, options.EXPECTED] = None,
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="The seed of every random choice.")
     ] = 0,
@@ -34,7 +36,7 @@ def check(
     Exit status: 0 cleared, 1 mismatch, 2 unusable input, 3 not shown either way, 4 internal error.
     """
     output.check_destinations(
-        {"report": report, "repair": repaired}, [circuit, *map(Path, expected)]
+        {"report": report, "repair": repaired}, [circuit, *map(Path, expected or ())]
     )
 
     from qverdict.api.check import check as check_circuit

@@ -46,6 +46,10 @@ def diagnose(
     probes: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Follow-up circuits with their results.")
     ] = None,
+    detections: Annotated[
+        bool,
+        typer.Option("--detections", help="A Stim circuit's shots are detection events."),
+    ] = False,
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="The seed of every random choice.")
     ] = 0,
@@ -76,6 +80,7 @@ def diagnose(
     \b
       qverdict diagnose circuit.qasm counts.json --expected 00,11 --device ibm_fez
       qverdict diagnose job-result.json runs/ --report out.html
+      qverdict diagnose circuit.stim shots.b8 [sweep_bits.b8]
 
     Exit status: 0 noise, 1 bug, 2 unusable input, 3 uncertain, 4 internal error.
     """
@@ -93,6 +98,19 @@ def diagnose(
         {"report": report, "table": csv, "repair": repaired, "device": save_device},
         [*paths, *named],
     )
+
+    if paths[0].suffix.lower() == ".stim":
+        if save_device is not None:
+            raise InputError("--save-device does not apply to a Stim circuit")
+        judged = _stim_run(paths, detections, settings)
+        if as_json:
+            typer.echo(json_text(judged.to_dict()))
+        _deliver([judged], [], as_json, report, csv)
+        if repaired is not None:
+            output.write_repaired(judged, repaired)
+        raise typer.Exit(exit_status([judged]))
+    if detections:
+        raise InputError("--detections needs a Stim circuit, and the file of its shots")
 
     runs = _runs(paths)
     one_run = not isinstance(runs[0], Path)
@@ -164,6 +182,24 @@ def _judged(
             yield from getattr(stop, "results", ())
             raise
         yield from jobs[-1].runs
+
+
+def _stim_run(paths: list[Path], detections: bool, settings: dict[str, Any]) -> "Diagnosis":
+    """A Stim circuit's run. Published data sets say by their files' names what those hold."""
+    from qverdict.api.detectors import diagnose_detectors
+
+    if len(paths) not in (2, 3):
+        raise InputError(f"{paths[0]} needs the file of its shots after it, then any of sweep bits")
+    if settings["method"] != "calibrated" or settings["layout"] or settings["probes"]:
+        raise InputError("--method, --layout and --probes do not apply to a Stim circuit")
+    circuit, shots, *sweeps = paths
+    given = {key: settings[key] for key in ("expected", "device", "seed", "model")}
+    if detections or shots.suffix == ".dets" or shots.stem.lower().startswith(("detect", "dets")):
+        return diagnose_detectors(circuit, detections=shots, **given)
+    if shots.stem == "measurements":
+        beside = (shots.with_stem(stem) for stem in ("sweep", "sweep_bits"))
+        sweeps += [path for path in beside if path.is_file() and path.stat().st_size]
+    return diagnose_detectors(circuit, shots, next(iter(sweeps), None), **given)
 
 
 def _collect(

@@ -22,7 +22,7 @@ def evaluate(
             metavar="NAME",
             help="small, large, mistakes, real (or published), reference, bit-order and paper, "
             "which run if none is named; deep, wide, mistakes-wide, bad-parts, foreign, estimates, "
-            "repair, probes, jobs, baselines, multi-basis; or all. May be repeated.",
+            "repair, probes, jobs, detectors, baselines, multi-basis; or all. May be repeated.",
         ),
     ] = None,
     cases: Annotated[

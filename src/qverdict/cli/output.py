@@ -88,12 +88,15 @@ def write_files(
 
 
 def write_repaired(result: Diagnosis | CheckResult, path: Path) -> None:
-    """Write a repair: as QPY if it is so named, and else in the original's version of OpenQASM."""
+    """Write a repair: as QPY if it is so named, and else in the original's Stim or OpenQASM."""
     if (circuit := result.repaired) is None:
         typer.echo(printable(f"there is no confirmed repair, so {path} was not written"), err=True)
         return
-    from qiskit import qasm2, qasm3, qpy
+    from qiskit import QuantumCircuit, qasm2, qasm3, qpy
 
+    if not isinstance(circuit, QuantumCircuit):
+        write(path, f"{circuit}\n# {SEAL}\n", "repair")
+        return
     if path.suffix.lower() == ".qpy":
         circuit = circuit.copy()
         circuit.metadata = {**circuit.metadata, "qverdict": SEAL}

@@ -17,7 +17,7 @@ from qverdict.reports.circuit_view import wiring
 from qverdict.reports.qubit_map import QubitMap, map_qubits
 
 if TYPE_CHECKING:
-    from qverdict.results import Comparison, Diagnosis, ErrorBudget
+    from qverdict.results import Comparison, DetectorRates, Diagnosis, ErrorBudget
 
 _COLOURS = {"idle": "#dde2ea", "used": "#3558c9", "suspect": "#c62f3e"}
 
@@ -35,6 +35,9 @@ def plot_diagnosis(diagnosis: Diagnosis, panels: Sequence[str] = ()) -> Figure:
         available["comparison"] = partial(_comparison, diagnosis.comparison)
     if diagnosis.budget is not None:
         available["budget"] = partial(_budget, diagnosis.budget)
+    if diagnosis.detectors is not None:
+        available["checks"] = partial(_checks, diagnosis.detectors)
+        available["rounds"] = partial(_rounds, diagnosis.detectors)
     circuit = diagnosis.circuit
     if circuit is not None and (qubits := map_qubits(diagnosis, wiring(circuit))):
         available["qubits"] = partial(_qubits, qubits)
@@ -95,6 +98,24 @@ def _budget(budget: ErrorBudget, axes: Axes) -> None:
     axes.margins(x=0.3)
     axes.invert_yaxis()
     axes.set_xlabel("expected errors per shot")
+
+
+def _checks(rates: DetectorRates, axes: Axes) -> None:
+    size = min(28.0, 220 / max(len(set(rates.x)), len(set(rates.y)))) ** 2
+    dots = axes.scatter(rates.x, rates.y, size, rates.rates, cmap="Reds", vmin=0, edgecolors="grey")
+    axes.figure.colorbar(dots, label="detection rate")
+    axes.set(title="checks, over all rounds", xlabel="x", ylabel="y")
+    axes.margins(0.1)
+    axes.invert_yaxis()
+
+
+def _rounds(rates: DetectorRates, axes: Axes) -> None:
+    rounds = range(1, len(rates.round_means) + 1)
+    axes.plot(rounds, rates.round_peaks, ".-", color=_COLOURS["suspect"], label="worst detector")
+    axes.plot(rounds, rates.round_means, ".-", color=_COLOURS["used"], label="mean")
+    axes.set(xlabel="round", ylabel="detection rate", ylim=(0, None))
+    axes.locator_params("x", integer=True)
+    axes.legend(frameon=False)
 
 
 def _qubits(qubits: QubitMap, axes: Axes) -> None:

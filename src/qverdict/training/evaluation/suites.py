@@ -18,7 +18,7 @@ from qverdict.storage import json_text, write_atomically
 from qverdict.training import simulated
 from qverdict.training.cases import Maker
 from qverdict.training.estimates import estimates_case
-from qverdict.training.evaluation import multi_basis, plots, repairs, replication
+from qverdict.training.evaluation import detectors, multi_basis, plots, repairs, replication
 from qverdict.training.evaluation.scoring import (
     Outcome,
     Tally,
@@ -143,6 +143,10 @@ SUITES: dict[str, tuple[str, Callable[[Settings], Report]]] = {
     ),
     "probes": ("Follow-up probes (simulated)", _uneven(probed_case, 180)),
     "jobs": ("Jobs on devices with large faults, a third of their runs buggy", _jobs),
+    "detectors": (
+        "Error-correction memories, distance 3 to 11 (simulated)",
+        lambda s: Report(*detectors.evaluate_memories(s)),
+    ),
     "published": _PUBLISHED,
     "real": _PUBLISHED,
     "paper": ("The paper's 105 circuits, counts only (simulated)", _paper),

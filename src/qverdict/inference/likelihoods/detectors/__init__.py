@@ -1,0 +1,1 @@
+"""The detection events of an error-correction experiment."""

@@ -1,0 +1,267 @@
+"""The statistics of detection events, and what noise can and cannot do to them.
+
+A detector that fires at the rate `r` has the weight `-log(1 - 2r)`, which is the sum of the weights
+of the errors that flip it. Two detectors share the weight of the errors that flip both.
+
+No calibration foresees a device's hot parts, leakage and crosstalk, so extra weight costs nothing.
+What noise does not do is to make a detector quite random beside healthy ones, invert it, take away
+the errors that it shares with a neighbour, or let them pile up from round to round.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain, combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from qverdict.arrays import Array, Bits, Floats, Ints
+from qverdict.circuit.listing import RANDOM, Listing
+from qverdict.simulation.regions import Labels
+
+# Uneven readout leaves one random record with a mean of about this, and a sum of several with that.
+_BIASES = (0.03, 0.006)
+_MOST = 30.0  # The most nats that one statistic can cost.
+_BLOCK = 2**20  # Words at a time.
+
+
+def incidence(sets: Sequence[Iterable[int]], width: int) -> csr_array:
+    """A row for each set, with a 1 at each of its members."""
+    rows = [list(each) for each in sets]
+    ends = np.cumsum([0, *map(len, rows)])
+    members = np.fromiter(chain.from_iterable(rows), np.int32, ends[-1])
+    return csr_array((np.ones(len(members)), members, ends), shape=(len(rows), width))
+
+
+def by_bit(*blocks: Bits) -> Array:
+    """Packed shots transposed: a row of 64-bit words for each bit, and a last byte of zeros."""
+    size, count = sum(block.shape[1] for block in blocks), len(blocks[0])
+    rows = np.zeros((size + 1, 8, -(-count // 64) * 8), np.uint8)
+    for start in range(0, count, 2048):
+        columns = np.ascontiguousarray(np.hstack([k[start : start + 2048] for k in blocks]).T)
+        for bit in range(8):
+            packed = np.packbits(columns & (1 << bit), axis=1, bitorder="little")
+            rows[:size, bit, start // 8 : start // 8 + packed.shape[1]] = packed
+    return rows.reshape(-1, rows.shape[2]).view(np.uint64)
+
+
+def parities(rows: Array, sets: csr_array) -> Array:
+    """The sum modulo 2 of each set of rows."""
+    found, sizes = np.zeros((sets.shape[0], rows.shape[1]), rows.dtype), np.diff(sets.indptr)
+    for k in range(sizes.max(initial=0)):
+        some = np.flatnonzero(sizes > k)
+        found[some] ^= rows[sets.indices[sets.indptr[some] + k]]
+    return found
+
+
+def _numbered(keys: Iterable[Hashable]) -> Ints:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
+
+
+def _quantiles(values: Floats, kinds: Ints, count: int, *shares: float) -> list[Floats]:
+    """Quantiles of the values of each kind, and 0 for a kind that has none."""
+    ordered = np.append(values[np.lexsort((values, kinds))], 0)
+    sizes = np.bincount(kinds, minlength=count)
+    starts = np.cumsum(sizes) - sizes
+    return [
+        np.where(sizes, ordered[starts + ((sizes - 1) * share).astype(int)], 0) for share in shares
+    ]
+
+
+class Layout:
+    """The statistics of a circuit: its detectors, and then the pairs that share an error.
+
+    Attributes:
+        rounds: Each detector's round. The last readout of the data counts as one more.
+        qubits: The qubit of each detector's first record.
+        series: For each statistic, a number that it shares with itself in other rounds.
+        kinds: For each series, a number that it shares with those that should be about as noisy.
+        piling: The pairs that are one check in two rounds.
+        biases: How far from 0 each detector's mean may be if it is random.
+        written: The weight of each statistic in the circuit as it is written.
+    """
+
+    def __init__(self, listing: Listing, errors: Mapping[Labels, float]) -> None:
+        self.count, self.size = listing.count, len(listing.detectors)
+        measured = [listing.measured[k] for bits in listing.detectors for k in bits]
+        uses, own = Counter(op.qubits for op in listing.measured), iter(measured)
+        checks = [
+            sorted((next(own) for _ in bits), key=lambda op: op.clbit or 0)
+            for bits in listing.detectors
+        ]
+        rounds = [
+            listing.rounds[ops[-1].source] + (uses[ops[0].qubits] > 1 == uses[ops[-1].qubits])
+            if ops
+            else 0
+            for ops in checks
+        ]
+        self.rounds = np.array(rounds, int)
+        self.qubits = np.array([min(ops[0].qubits, default=0) if ops else 0 for ops in checks])
+        series = _numbered(
+            (k >= self.count and k, *[op.qubits for op in ops]) for k, ops in enumerate(checks)
+        )
+        small = ([k for k in each if k < self.count] for each in errors if len(each) < 6)
+        pairs = {pair for each in small for pair in combinations(sorted(each), 2)}
+        self.pairs = np.array(sorted(pairs), int).reshape(-1, 2)
+        self._members = incidence(self.pairs.tolist(), self.size).T.tocsr()
+        first, second = self.pairs.T
+        stage = np.where(self.rounds == 0, 0, 1 + (self.rounds == self.rounds.max(initial=0)))
+        stage[self.count :] = 3
+        gaps = (self.rounds[second] - self.rounds[first]).tolist()
+        same = (self.qubits[first] == self.qubits[second]).tolist()
+        edges = zip(series[first].tolist(), series[second].tolist(), gaps, strict=True)
+        self.series = _numbered([*series.tolist(), *edges])
+        kinds = zip(stage[first].tolist(), stage[second].tolist(), gaps, same, strict=True)
+        self.kinds = np.zeros(self.series.max(initial=0) + 1, int)
+        self.kinds[self.series] = _numbered([*stage.tolist(), *kinds])
+        self.biases = np.array([_BIASES[len(ops) != 1] for ops in checks])
+        self.written = self.weigh(errors)
+        self.piling = np.flatnonzero(series[first] == series[second])
+
+    def weigh(self, errors: Mapping[Labels, float]) -> Floats:
+        """The weight of each statistic under some errors."""
+        kept = {labels: weight for labels, weight in errors.items() if abs(weight) > 1e-8}
+        sets, weights = incidence(list(kept), self.size), np.array(list(kept.values()))
+        both = sets @ self._members
+        both.data = (both.data == 2).astype(float)
+        return np.concatenate([weights @ sets, weights @ both])
+
+    def pooled(self, values: Array) -> Floats:
+        """The sum of the statistics' values in each series."""
+        return np.asarray(np.bincount(self.series[: len(values)], values, len(self.kinds)), float)
+
+
+class Costs(NamedTuple):
+    """By how many nats each series is unlikely, the detectors to blame, and the level of noise."""
+
+    series: Floats
+    blame: Floats
+    level: float
+
+
+class Events:
+    """Observed statistics.
+
+    Attributes:
+        means: The mean of 1 - 2 (fired) for each detector, and NaN for one that is not known.
+        weights: The weight of each statistic.
+        dead: The detectors that cannot be told from random.
+    """
+
+    def __init__(self, layout: Layout, means: Floats, shots: int) -> None:
+        self.layout, self.shots, size = layout, shots, layout.size
+        self.means, self._joint, self._error = means[:size], means[size:], shots**-0.5
+        self.known = np.isfinite(self.means)
+        first, second = layout.pairs.T
+        self.least = min(4 * self._error + 2 * _BIASES[1], 0.9)
+        low, series = np.abs(self.means) < self.least, layout.series[:size]
+        counts = np.maximum(layout.pooled(low), 1)[series]
+        pooled = layout.pooled(np.where(low, self.means, 0))[series] / counts
+        self.dead = low & (np.abs(pooled) < 3.2 * self._error / counts**0.5 + layout.biases)
+        own = -np.log(np.fmax(np.abs(means), self.least))
+        self.weights = np.concatenate([own[:size], (own[first] + own[second] - own[size:]) / 2])
+        self._clear = self.known & ~low
+        self._both_dead = self.dead[first] & self.dead[second]
+        sharp = self._clear[first] & self._clear[second] & (np.abs(self._joint) > self.least)
+        self.usable = np.concatenate([self._clear, sharp])
+        self.usable[layout.count : size] = False
+        # The variance of a weight, with a floor of a few events.
+        spread = np.expm1(2 * own[:size]) + 12 / shots
+        shared = spread[first] * spread[second] / 4 + np.abs(self.weights[size:]) + 12 / shots
+        self.variances = np.concatenate([spread, shared]) / shots
+
+    @classmethod
+    def counted(cls, layout: Layout, fired: Array, signs: Floats, shots: int) -> Events:
+        """From each detector's parity in each shot, as `by_bit` lays them out, and its sign."""
+        counts = [np.bitwise_count(fired).sum(axis=1)]
+        block = max(_BLOCK // fired.shape[1] // 8, 1)
+        for start in range(0, len(layout.pairs), block):
+            first, second = layout.pairs[start : start + block].T
+            counts.append(np.bitwise_count(fired[first] ^ fired[second]).sum(axis=1))
+        signs = np.concatenate([signs, signs[layout.pairs].prod(axis=1)])
+        return cls(layout, (1 - 2 * np.concatenate(counts) / shots) * signs, shots)
+
+    def without(self, labels: Sequence[int]) -> Events:
+        """The same events, with some detectors not known."""
+        means = np.concatenate([self.means, self._joint])
+        means[list(labels)] = np.nan
+        return Events(self.layout, means, self.shots)
+
+    def costs(self, weights: Floats, signs: Floats | None) -> Costs:
+        """How the events fit predicted weights and signs. Without signs, any will do."""
+        layout, size = self.layout, self.layout.size
+        first, second = layout.pairs.T
+        random, seen = weights[:size] > RANDOM / 2, self.weights[:size]
+        means = np.abs(self.means) if signs is None else self.means * signs
+        usable = self.usable & ~np.concatenate([random, random[first] | random[second]])
+        healthy = usable[:size] & (weights[:size] > 1e-6)
+        ratios = seen[healthy] / weights[:size][healthy]
+        level = float(np.median(ratios)) if len(ratios) else 1.0
+
+        # A random detector is set beside its own other rounds or, without those, the other checks.
+        series, worst = layout.series[:size], np.zeros(len(layout.kinds))
+        alive = self.known & ~self.dead
+        np.maximum.at(worst, series[alive], seen[alive])
+        beside = layout.pooled(alive)[series] > 1
+        usual = weights[:size] * level * np.where(np.arange(size) < layout.count, 1, 2)
+        usual = np.maximum(usual, 0.7 * np.quantile(seen[healthy], 0.8) if len(ratios) else 0)
+        usual = np.maximum(np.where(beside, worst[series], usual), 1e-3)
+        for one, other in ((first, second), (second, first)):
+            np.maximum.at(usual, one, 0.9 * (seen * alive)[other])
+        jump = np.maximum(np.log(-np.log(self.least) / usual), 0) / np.where(beside, 0.18, 0.33)
+        spread = np.hypot(self._error, layout.biases)
+        inverted = means < -self.least
+        wrong = (self.dead | inverted) * jump**2 + inverted * (means / (spread + 0.05)) ** 2
+        single = np.where(random, (means / spread) ** 2, wrong)
+
+        # Two random detectors can have a sum that is not.
+        apart = weights[first] + weights[second] - 2 * weights[size:] > RANDOM / 2
+        joint = np.abs(self._joint)
+        lost = (joint < self.least) * 16 * (level * np.median(weights[:size] % RANDOM) < 0.5)
+        pair = np.where(
+            apart, np.minimum((joint / (spread[first] + spread[second])) ** 2, 24), lost
+        )
+        pair = pair * (self._both_dead & random[first] & random[second])
+
+        # Hardware shares at most half of a check's weight with each of the rounds beside it.
+        at = layout.piling[usable[size + layout.piling]]
+        whole, foreseen = (np.minimum(k[first[at]], k[second[at]]) + 1e-6 for k in (seen, weights))
+        share, due = self.weights[size + at] / whole, weights[size + at] / foreseen
+        excess = np.maximum(share - np.maximum(due + 0.1 * (due > 0.55), 0.5), 0)
+        excess += (due > 0.55) * np.maximum(due - share - 0.2, 0)
+        errors = np.hypot(0.04, 1.5 * self.variances[size + at] ** 0.5 / whole)
+        pair[at] += (excess / errors) ** 2
+
+        each = np.clip(np.nan_to_num(np.concatenate([single, pair])) / 2 - 3, 0, _MOST)
+        # A part is the same in every round, so more rounds add little to the evidence.
+        each /= np.maximum(layout.pooled(each > 0), 1)[layout.series] ** 0.75
+        sizes = np.maximum(layout.pooled(usable), 1)
+        each += usable * (self._lacking(weights, usable, level) / sizes)[layout.series]
+        shared = np.bincount(layout.pairs.ravel(), np.repeat(each[size:], 2), size)
+        return Costs(layout.pooled(each), each[:size] + shared / 2, level)
+
+    def _lacking(self, weights: Floats, usable: Array, level: float) -> Floats:
+        """The cost of each series that has far less weight than others of its kind."""
+        layout, size = self.layout, self.layout.size
+        seen, foreseen = (layout.pooled(usable * each) for each in (self.weights, weights))
+        # Crosstalk and leakage move every pair's weight by a small share of its detectors'.
+        background = 0.012 * self.weights[layout.pairs].sum(axis=1) / 2
+        background = np.concatenate([np.zeros(size), background])
+        floor = 2 * layout.pooled(usable * self.variances) ** 0.5 + 1e-9
+        floor += layout.pooled(usable * background)
+        strong = foreseen * level > floor
+        ratios = np.log((np.maximum(seen, 0) + floor) / (np.maximum(foreseen, 0) * level + floor))
+        kinds = layout.kinds
+        low, middle = _quantiles(ratios[strong], kinds[strong], kinds.max() + 1, 0.25, 0.5)
+        many = np.bincount(kinds[strong], minlength=len(low)) > 5
+        spread = np.maximum((middle - low) * 1.5 * many, 0.4)[kinds]
+        gaps = strong * np.maximum(np.minimum(middle, 0.5)[kinds] - ratios, 0) / spread
+        # A quiet part is no fault unless its weight is gone, but an edit must find what it adds.
+        gaps *= (seen < 1.3 * floor) | (foreseen > 1.3 * layout.pooled(usable * layout.written))
+        # An edit that takes a shared error away must find it gone.
+        gaps += (foreseen < 1e-7) * np.maximum(seen, 0) / floor * 1.5
+        return np.asarray(np.clip(gaps**2 / 2 - 3, 0, 12))

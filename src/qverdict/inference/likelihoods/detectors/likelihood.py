@@ -1,0 +1,437 @@
+"""Detection events under one supposed Stim circuit."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import stim
+
+from qverdict.arrays import Array, Floats, Ints
+from qverdict.circuit.listing import PAULIS, RANDOM, stim_text
+from qverdict.circuit.program import Changes, Op
+from qverdict.faults.detectors import UNLISTED, StimOutline, record_orders
+from qverdict.faults.fault import Fault, FaultBatch, LocalFaults, Sites, fault_at, priors_of
+from qverdict.faults.wording import name_qubits
+from qverdict.inference.likelihoods.base import NoiseFit, RunLikelihood, Signal
+from qverdict.inference.likelihoods.detectors.events import (
+    Costs,
+    Events,
+    Layout,
+    incidence,
+    parities,
+)
+from qverdict.inference.search import Screened
+from qverdict.results import Finding
+from qverdict.simulation.regions import Errors, step, wires_of
+
+_WORK = 6e5  # About the microseconds that one batch may take.
+_MARGIN = 6.0  # A fault that cannot come within this many nats of the best is not followed.
+_FEW = 8192  # The shots on which an order of the records is first tried.
+_DISORDER = 25.0  # The nats against an order of the records if another has far fewer events.
+_EXCUSED = 3.0  # The nats that each series may cost before it counts as misfit.
+# A check is hot at this many times its usual weight, and a part is bad at that many times its own.
+_HOT, _BAD = 1.35, 3.5
+
+
+class Shots(NamedTuple):
+    """Bits as `by_bit` lays them out: records, sweep bits and a row of 0, or else detectors."""
+
+    rows: Array
+    size: int
+    raw: bool
+
+
+class _Supposed(NamedTuple):
+    weights: Floats
+    signs: Floats
+    events: Events
+    costs: Costs
+    penalty: float = 0.0  # For naming the detectors that are left out.
+    disorder: float = 0.0  # The share of the events that another order of the records removes.
+
+    @property
+    def cost(self) -> float:
+        return float(self.costs.series.sum()) + self.penalty + _DISORDER * (self.disorder > 0)
+
+
+class DetectorLikelihood(RunLikelihood):
+    """The rates of the detectors, and of the pairs that share an error.
+
+    Without shots, every detector is taken to be healthy, so a fault that fits is a repair.
+    """
+
+    noun = "detection events"
+    capacity = 60
+    outline: StimOutline
+
+    def __init__(self, outline: StimOutline, shots: Shots | None) -> None:
+        listing = outline.circuit
+        self.outline, self.shots = outline, shots
+        self.layout = layout = Layout(listing, self.outline.regions.errors.weights)
+        self._records = incidence(listing.detectors, listing.records)
+        reads: list[list[int]] = [list(bits) for bits in listing.detectors]
+        for bit in range(listing.records, listing.records + listing.circuit.num_sweep_bits):
+            for label in self.outline.regions.before(~bit, 0)[0]:
+                reads[label].append(bit)
+        self._reads = incidence(reads, listing.records + listing.circuit.num_sweep_bits)
+        self._reference = self._signs({})
+        self._order = np.arange(self._reads.shape[1])
+        self._order[listing.records :] += -listing.records % 8
+        sweeps = self._order[listing.records :]
+        self._swept = shots is not None and (not shots.raw or bool(shots.rows[sweeps].any()))
+        weights, signs = layout.written, np.ones(layout.size)
+        if shots is None:
+            quiet = np.full(len(layout.series), 0.999)
+            events = Events(layout, quiet, 1000)
+            events.usable[:] = False
+        else:
+            events = self._events(self._order, shots.size)
+        self.own = _Supposed(weights, signs, events, events.costs(weights, signs))
+        self._tried: dict[int, tuple[Fault, _Supposed]] = {}
+        self._best = -math.inf
+        if shots and shots.raw and listing.records >= 20 and not self.broken:
+            # Where all records are 0 without noise, a wrong order only adds events.
+            (batch,) = record_orders(outline, Sites(np.zeros(0), 0))
+            wirings = (fault_at(batch, k).operation.wiring for k in range(len(priors_of(batch))))
+            relief = max(self._relief(np.array(each.order)) for each in wirings if each)
+            self.own = self.own._replace(disorder=relief * (relief > 0.04))
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        texts, now = [], 0
+        for op in self.outline.program.ops:
+            texts.append(self._text(op, now))
+            now += op.name[0] == "M"
+        return texts
+
+    def _text(self, op: Op, now: int) -> str:
+        return stim_text(op, now, self.outline.circuit.records) if op.name != "DETECTOR" else ""
+
+    def _signs(self, changes: Changes) -> Floats:
+        """The sign of each detector's parity without noise, under an edit."""
+        circuit = self.outline.circuit.circuit
+        if changes:
+            texts, ops = self._texts.copy(), self.outline.program.ops
+            for at, new in changes.items():
+                fed = any(op.conditions for op in new)
+                now = sum(op.name[0] == "M" for op in ops[:at]) if fed else 0
+                texts[at] = "\n".join(self._text(op, now) for op in new)
+            circuit = stim.Circuit("\n".join(texts))
+        return np.asarray(1 - 2 * (self._records @ circuit.reference_sample() % 2))
+
+    def fired(self, order: Ints | None = None, most: int | None = None) -> tuple[Array, Floats]:
+        """Each detector's parity in the first shots, and the sign that it has when it is quiet."""
+        assert self.shots is not None
+        rows = self.shots.rows[:, : -(-(most or self.shots.size) // 64)]
+        if not self.shots.raw:
+            signs = np.where(np.arange(self.layout.size) < self.layout.count, 1.0, np.nan)
+            return rows[np.minimum(np.arange(self.layout.size), len(rows) - 1)], signs
+        reads = self._reads.copy()
+        reads.indices = (self._order if order is None else order)[reads.indices]
+        return parities(rows, reads), self._reference
+
+    def _events(self, order: Ints, shots: int) -> Events:
+        return Events.counted(self.layout, *self.fired(order, shots), shots)
+
+    @property
+    def route(self) -> str:
+        return "detectors"
+
+    @property
+    def rates(self) -> Floats:
+        """How often each detector fired."""
+        return (1 - self.own.events.means[: self.layout.count]) / 2
+
+    @cached_property
+    def fit(self) -> NoiseFit:
+        own, count = self.own, self.layout.count
+        misfit = float(np.maximum(own.costs.series - _EXCUSED, 0).sum())
+        misfit += _DISORDER * (own.disorder > 0)
+        rate = float(np.median(np.minimum(self.rates, 1 - self.rates)))
+        gaps = np.abs(self.rates - rate)[own.costs.blame[:count] > 0]
+        residual = max(float(gaps.max(initial=0)), 0.15) * min(misfit / 20, 1) ** 2
+        return NoiseFit(math.log1p(misfit / 40) * 40, 2 * misfit, residual, own.costs.level, rate)
+
+    @cached_property
+    def signal(self) -> Signal:
+        events, count = self.own.events, self.layout.count
+        judged = self.own.weights[:count] < RANDOM / 2
+        means = np.abs(events.means[:count][judged]) if judged.any() else np.zeros(1)
+        # A fault takes a detector all the way to 50%, which shows until noise nearly does the same.
+        left = float(np.mean(np.clip(means / events.least / 2 - 0.5, 0, 1) * means**0.3))
+        power = float(np.median(means)) ** 2 / (1 / events.shots + 1e-3)
+        obstacle = ""
+        if np.median(means) < 1.5 * events.least:
+            obstacle = "Most detectors cannot be told from random in this many shots."
+        excursion = math.sqrt(2 * self.own.costs.series.max(initial=0) + 4)
+        return Signal(left, 0.5, left, power, excursion, obstacle)
+
+    def features(self) -> dict[str, float]:
+        # Errors do not pile up from round to round, so the depth that counts is one round's.
+        ops = self.outline.program.ops
+        entangling = sum(len(op.qubits) > 1 for op in ops) / max(len(ops), 1)
+        qubits = len({qubit for op in ops for qubit in op.qubits})
+        return {
+            "log_depth": math.log1p(2 * self.outline.round_size / max(qubits, 1)),
+            "two_qubit_density": entangling,
+            "detection_rate": float(self.rates.mean()),
+            "worst_detection_rate": float(self.rates.max()),
+        }
+
+    def suspects(self) -> Floats:
+        """A group is suspect if it meets the detectors that misfit, and few others."""
+        if self.misfit < 1:
+            return np.zeros(0)
+        regions, blame, groups = self.outline.regions, self.own.costs.blame, self.outline.groups
+        ops, lost = self.outline.program.ops, regions.errors.lost
+        met = [regions.through(at) for at in range(len(ops))]
+        if self.shots is None:
+            # What has made a detector random lies between it and the place where that shows.
+            met = [
+                frozenset(k for k in each if lost.get(k, 0) <= at) for at, each in enumerate(met)
+            ]
+        else:
+            met = [each if op.qubits else frozenset() for op, each in zip(ops, met, strict=True)]
+        members = incidence(
+            [[at for k in group.parts for at in k] for group, _ in groups], len(ops)
+        )
+        reached = ((members @ incidence(met, len(blame))) > 0).astype(float)
+        covered, priors = reached @ blame, np.array([share for _, share in groups])
+        others = reached @ (blame == 0)
+        scores = covered * (1 + others / np.maximum(reached @ (blame > 0), 1)) ** -0.05
+        return np.where(covered > 0, scores + 0.01 * np.log(priors), -np.inf)
+
+    def screen(self, batch: FaultBatch) -> Screened:
+        assert not isinstance(batch, LocalFaults)
+        own, program = self.own, self.outline.program
+        found: dict[int, _Supposed | None] = {}
+        edits = []
+        healthy = self.misfit >= 1 and self._works
+        for row, fault in enumerate(batch if self.misfit >= 1 else ()):
+            if fault.operation.wiring:
+                found[row] = self._rewired(np.array(fault.operation.wiring.order))
+            elif fault.operation is UNLISTED:
+                found[row] = self._excused() if healthy else None
+            elif healthy and (changes := fault.changes(program)):
+                edits.append((*self._reach(fault, changes), row, changes))
+        spent = 0.0
+        for _, reach, row, changes in sorted(edits, key=lambda each: -each[0]):
+            needed = max(self._best - _MARGIN - math.log(batch[row].prior), 0.5)
+            if reach > needed and (spent < _WORK or len(found) < 8):
+                found[row], work = self._under(changes, needed)
+                spent += work
+                if (supposed := found[row]) and not batch[row].hardware:
+                    score = own.cost - supposed.cost + math.log(batch[row].prior)
+                    self._best = max(self._best, score)
+        gains = np.full(len(batch), -np.inf)
+        for row, supposed in found.items():
+            if supposed is not None:
+                gains[row] = own.cost - supposed.cost
+                self._tried[id(batch[row])] = batch[row], supposed
+
+        def effects(rows: Ints) -> Floats:
+            mended = (own.costs.blame - self._tried[id(batch[k])][1].costs.blame for k in rows)
+            marks = [100.0 * (batch[k].operation is UNLISTED) for k in rows]
+            return np.column_stack(
+                [np.array(list(mended)), np.array(marks) * own.costs.blame.sum()]
+            )
+
+        return Screened(gains, effects)
+
+    @cached_property
+    def _works(self) -> bool:
+        """Whether anything says that the device works: sound detectors, or two bits that agree."""
+        events = self.own.events
+        if self.shots is None or (np.abs(events.means) > events.least).mean() > 0.05:
+            return True
+        count = self.outline.circuit.records if self.shots.raw else self.layout.count
+        rows = self.shots.rows[: min(count, 400), : min(self.shots.size // 64, 16)]
+        apart = np.bitwise_count(rows[:, None] ^ rows).sum(axis=2)[np.triu_indices(len(rows), 1)]
+        return rows.shape[1] > 3 and bool((np.abs(apart / 32 / rows.shape[1] - 1) > 0.4).any())
+
+    def _reach(self, fault: Fault, changes: Changes) -> tuple[float, float]:
+        """How promising an edit is, and about the most that it could gain.
+
+        It can only change the detectors whose regions it changes on the spot.
+        """
+        costs = self.own.costs
+        if fault.hardware or fault.operation.kind == "sweep_fault":
+            return 0.0, costs.series.sum()
+        few = dict(sorted(changes.items())[:40])
+        near = self.outline.regions.under(few, follow=False)
+        blame = costs.blame[list(near.touched | near.flips)]
+        reach = min(blame.sum() * len(changes) / len(few), costs.series.sum())
+        healthy = (blame == 0).sum() / max((blame > 0).sum(), 1)
+        promise = reach * (1 + healthy) ** -0.1 + math.log(fault.prior)
+        return promise, min(1.3 * reach, costs.series.sum())
+
+    def _under(self, changes: Changes, needed: float) -> tuple[_Supposed | None, float]:
+        """The fit under an edit, if it gains as much as is needed, and the work that it took."""
+        own, ops = self.own, self.outline.program.ops
+        errors = self.outline.regions.under(changes, swept=self._swept)
+        weights = own.weights + self.layout.weigh(errors.weights)
+        work = errors.work + 1000 + len(weights) / 3
+        signs = own.signs.copy()
+        if all(
+            [op[:2] for op in new if op.name not in PAULIS]
+            == [ops[at][:2]] * (ops[at].name not in PAULIS)
+            for at, new in changes.items()
+        ):
+            signs[list(errors.flips)] *= -1
+        else:
+            # Signs take a simulation, so they are only found for an edit that fits without them.
+            signs[list(errors.touched)] = np.copysign(1, own.events.means[list(errors.touched)])
+            hoped = own._replace(costs=own.events.costs(weights, signs))
+            if own.cost - hoped.cost < needed:
+                return None, work
+            if self.shots is not None:
+                signs, work = self._signs(changes) * self._reference, work + len(ops)
+        costs = own.events.costs(weights, signs if self.shots else None)
+        return own._replace(weights=weights, signs=signs, costs=costs), work
+
+    def _few(self, order: Ints) -> Floats:
+        """The detectors' rates in the first shots, with the records in some order."""
+        assert self.shots is not None
+        few = min(self.shots.size, _FEW)
+        fired, signs = self.fired(order, few)
+        means = (1 - 2 * np.bitwise_count(fired).sum(axis=1) / few) * signs * self.own.signs
+        return np.asarray((1 - means[: self.layout.count]) / 2)
+
+    def _relief(self, order: Ints) -> float:
+        """The share of the events that an order surely removes, but for those of one record."""
+        usual = self._usual
+        drops = np.sort(usual - self._few(order))[:-3].sum()
+        noise = 2 * math.sqrt(usual.sum() / min(self.own.events.shots, _FEW))
+        return float(max(drops - 3 * noise, 0) / (usual.sum() + 1e-9))
+
+    @cached_property
+    def _usual(self) -> Floats:
+        return self._few(self._order)
+
+    def _rewired(self, order: Ints) -> _Supposed | None:
+        own = self.own
+        if not self.shots or not self.shots.raw:
+            return None
+        rates, blame = self._few(order), own.costs.blame[: self.layout.count]
+        if rates.sum() >= self._usual.sum() or blame @ (rates < 0.45) < 0.7 * blame.sum():
+            return None
+        events = self._events(order, self.shots.size)
+        left = own.disorder * (self._relief(order) < 0.9 * own.disorder)
+        return own._replace(
+            events=events, costs=events.costs(own.weights, own.signs), disorder=left
+        )
+
+    @property
+    def broken(self) -> list[int]:
+        """The detectors and observables that are random or inverted beyond what noise does."""
+        own = self.own
+        wrong = own.events.dead | (own.events.means * own.signs < 0)
+        return list(np.flatnonzero(wrong & (own.costs.blame > 0)).tolist())
+
+    def _excused(self) -> _Supposed | None:
+        """The fit if the broken detectors are left out, at a price for naming each check."""
+        own, broken = self.own, self.broken
+        penalty = math.log(self.layout.size) + 3.5 * len(set(self.layout.series[broken]))
+        events = own.events.without(broken)
+        costs = events.costs(own.weights, own.signs)
+        return own._replace(costs=costs, penalty=own.penalty + penalty) if broken else None
+
+    def edited(self, fault: Fault, effect: Floats) -> DetectorLikelihood | None:
+        known = (supposed for each, supposed in self._tried.values() if each[:2] == fault[:2])
+        other = copy.copy(self)
+        for name in ("fit", "signal", "_texts", "_usual"):
+            vars(other).pop(name, None)
+        other.outline = replace(self.outline, program=fault.apply(self.outline.program))
+        other.own, other._tried = next(known), {}
+        other._best = -math.inf
+        if fault.operation.wiring:
+            other._order = np.array(fault.operation.wiring.order)
+        return other
+
+    def gain_over(self, other: DetectorLikelihood) -> float:
+        return other.own.cost - self.own.cost
+
+    def distance(self, other: DetectorLikelihood) -> float:
+        # Each detector that is made random halves the overlap of the two distributions.
+        return 0.9 - 0.6 * 0.5 ** len(set(other.broken) - set(self.broken))
+
+    def blind_spot(self) -> Finding:
+        return Finding(
+            "blind_spot",
+            "A fault that leaves every detector deterministic can pass for noise, such as a gate "
+            "order that lowers the distance, or a gate that is idle on this initial state. A "
+            "reference as `expected` shows the first, and random sweep bits the second.",
+        )
+
+    def bad_parts(self) -> list[Finding]:
+        """The parts whose errors best make up the hot checks, and a rise over the rounds."""
+        own, layout, count = self.own, self.layout, self.layout.count
+        usable = own.events.usable & (np.abs(own.weights) < RANDOM / 2)
+        usual = layout.pooled(usable * own.weights) * own.costs.level
+        excess = layout.pooled(usable * own.events.weights) - usual
+        scale = usual + layout.pooled(usable) * np.median(own.events.weights[:count]) + 1e-9
+        spread = layout.pooled(usable * own.events.variances) ** 0.5
+        single = np.arange(len(usual)) <= layout.series[count - 1]
+        uneven = np.abs(excess / (usual + 1e-12))[single & (usual > 0)]
+        least = float(np.clip(3 * np.median(uneven), _HOT - 1, 1)) if len(uneven) else 1.0
+        found: list[Finding] = []
+        for _ in range(4):
+            hot = single & (excess > least * usual + 5 * spread) & (excess > 0.12 * scale)
+            if not hot.any():
+                break
+            worst = int(np.argmax(hot * excess / scale))
+            labels = np.flatnonzero(layout.series[:count] == worst).tolist()
+            parts = {k: layout.pooled(usable * v) for k, v in self._parts(labels).items()}
+            sizes = {k: v @ (excess / scale) / (v @ (v / scale) + 1e-12) for k, v in parts.items()}
+            what, qubits = best = max(parts, key=lambda k: sizes[k] * parts[k] @ (excess / scale))
+            excess = excess - sizes[best] * parts[best]
+            excess[worst] = 0
+            if (times := 1 + sizes[best] / max(own.costs.level, 1e-3)) < _BAD:
+                continue
+            name = name_qubits(self.outline.program, qubits)
+            message = (
+                f"{f'The {what} of {name}' if what else name.capitalize()} has about "
+                f"{times:.0f} times the usual errors: "
+                f"{self.outline.circuit.name_detectors(labels, 1)} fired in "
+                f"{self.rates[labels].mean():.1%} of shots, where the median detector did in "
+                f"{np.median(self.rates):.1%}. Calibrate it again, or avoid it."
+            )
+            found.append(Finding("bad_coupler" if qubits[1:] else "bad_qubit", message, qubits))
+        return [*{each.qubits: each for each in found[::-1]}.values()][::-1] + self._climb()
+
+    def _parts(self, labels: list[int]) -> dict[tuple[str, tuple[int, ...]], Floats]:
+        """The weights that each part under some detectors gives to the statistics."""
+        regions, ops, label = (
+            self.outline.regions,
+            self.outline.program.ops,
+            labels[len(labels) // 2],
+        )
+        qubits = {q for q in self.outline.program.qubits if label in regions.ever(q)}
+        parts: defaultdict[tuple[str, tuple[int, ...]], Errors] = defaultdict(Errors)
+        for at, op in enumerate(ops):
+            if not qubits.isdisjoint(op.qubits):
+                what = "coupler" if op.qubits[1:] else "readout" * (op.name[0] in "MR")
+                state = {wire: regions.before(wire, at + 1) for wire in wires_of(op)}
+                step(op, at, state, parts[what, tuple(sorted(op.qubits))])
+        return {part: self.layout.weigh(each.weights) % RANDOM for part, each in parts.items()}
+
+    def _climb(self) -> list[Finding]:
+        rounds = self.layout.rounds[: self.layout.count]
+        last = int(rounds.max())
+        early, late = (rounds > 0) & (rounds < 3), (rounds >= last - 2) & (rounds < last)
+        if last < 5 or not early.any() or not late.any():
+            return []
+        start, end = self.rates[early].mean(), self.rates[late].mean()
+        if end < 1.1 * start + 7 * math.sqrt(end / early.sum() / self.own.events.shots) + 1e-9:
+            return []
+        message = (
+            f"The detection rate climbs from {start:.1%} in the first rounds to {end:.1%} in the "
+            "last, as leakage or heating makes it. Remove leakage in every round."
+        )
+        return [Finding("leakage", message)]

@@ -1,0 +1,189 @@
+"""The logic check of a Stim circuit: sound detectors, and the same code as a reference."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+import stim
+
+from qverdict.circuit.listing import Listing, reading, stim_text
+from qverdict.circuit.program import Op
+from qverdict.faults.detectors import REPAIRS, StimOutline
+from qverdict.inference.likelihoods.detectors.likelihood import DetectorLikelihood
+from qverdict.inference.search import search
+from qverdict.intent.result import LogicResult, mismatch
+from qverdict.results import Finding
+from qverdict.simulation.regions import Regions
+
+_MOST_REPAIRS = 10
+
+
+def check_detectors(
+    outline: StimOutline,
+    reference: Listing | None = None,
+    *,
+    strict: bool = True,
+    repair: bool = True,
+) -> LogicResult:
+    """Whether the detectors are deterministic and can fire, and match a reference if there is one.
+
+    Args:
+        outline: The circuit.
+        reference: What it should be equivalent to.
+        strict: Also refuse a detector that no other qubit reaches, and give the distance.
+        repair: Whether to search for an edit that mends random detectors.
+    """
+    listing = outline.circuit
+    if lost := sorted(outline.regions.errors.lost):
+        summary = f"Some detectors are random even without noise: {listing.name_detectors(lost)}."
+        result = _at_detector(listing, summary, lost[0])
+        return _mended(outline, reference, result) if repair else result
+    if silent := _silent(outline, strict):
+        summary = f"No error on the data can fire {listing.name_detectors(silent)}."
+        return _at_detector(listing, summary, silent[0])
+    summary = "Every detector and observable is deterministic, and can fire."
+    if reference is None:
+        found = distance(listing) if strict else None
+        return LogicResult("cleared", summary + f" The distance is {found}." * bool(found))
+    if listing.circuit.without_noise() == reference.circuit.without_noise():
+        return LogicResult("cleared", f"{summary} The circuit is its reference.")
+    if Regions(reference.program, 0).errors.lost:
+        return LogicResult("inconclusive", "The reference's own detectors are not deterministic.")
+    reason = _unlike(outline, reference)
+    if not reason:
+        own, theirs = distance(listing), distance(reference)
+        if theirs and own != theirs and (own or 0) < theirs:
+            reason = f"The circuit's distance is {own}, where its reference's is {theirs}."
+            reason = reason if own else "No chain of errors flips the observables unseen."
+    if reason:
+        return mismatch(reason, causes=_first_difference(listing, reference))
+    if reason is None:
+        summary += " It measures other qubits than its reference, so only the distance is compared."
+        return LogicResult("inconclusive", summary)
+    return LogicResult("cleared", f"{summary} It keeps its reference's checks and distance.")
+
+
+def distance(listing: Listing) -> int | None:
+    """The fewest errors that flip an observable unseen, of those that fire one or two checks."""
+    texts, now = [], 0
+    for op in listing.program.ops:
+        size, qubits = len(op.qubits), " ".join(map(str, op.qubits))
+        noise = f"DEPOLARIZE{2 if size == 2 else 1}(0.001) {qubits}" * (size > 0)
+        text = stim_text(op, now, listing.records, listing.lines[op.source])
+        texts += [noise * (op.name[0] == "M"), text, noise]
+        now += op.name[0] == "M"
+    try:
+        return len(
+            stim.Circuit("\n".join(texts)).shortest_graphlike_error(
+                canonicalize_circuit_errors=True
+            )
+        )
+    except ValueError:
+        return None
+
+
+def _at_detector(listing: Listing, summary: str, label: int) -> LogicResult:
+    own = next((k for k in listing.program.ops if k.name == "DETECTOR" and k.clbit == label), None)
+    qubits = dict.fromkeys(
+        q for bit in listing.detectors[label] for q in listing.measured[bit].qubits
+    )
+    finding = Finding("logic_mismatch", summary, tuple(qubits))
+    return LogicResult("mismatch", summary, (_placed(finding, listing, own) if own else finding,))
+
+
+def _placed(finding: Finding, listing: Listing, op: Op) -> Finding:
+    line = listing.lines[op.source]
+    return replace(finding, instruction=line.place, source=(listing.file, line.number))
+
+
+def _silent(outline: StimOutline, strict: bool) -> list[int]:
+    listing, regions = outline.circuit, outline.regions
+    met = set().union(*(labels for labels, weight in regions.errors.weights.items() if weight))
+    if strict and any(op.qubits[1:] for op in outline.program.ops):
+        spans = Counter(label for q in outline.program.qubits for label in regions.ever(q))
+        met = {label for label in met if spans[label] > 1}
+    heralds = {bit for bit, op in enumerate(listing.measured) if not op.qubits}
+    detectors = enumerate(listing.detectors[: listing.count])
+    return [k for k, bits in detectors if k not in met and heralds.isdisjoint(bits)]
+
+
+def _mended(outline: StimOutline, reference: Listing | None, result: LogicResult) -> LogicResult:
+    """Add the edits that make every detector deterministic, those of the best distance first."""
+    found = search([DetectorLikelihood(outline, None)], REPAIRS).explanations
+    options = [faults for each in found if each.misfit < 1 for faults, _ in each.options]
+    mends = []
+    for faults in options[:_MOST_REPAIRS]:
+        said = outline.describe(faults)
+        finding = outline.finding(said, f"They are all deterministic once {said.clause}.")
+        edited = Listing(str(finding.edited))
+        other = StimOutline(edited, edited.program)
+        if not other.regions.errors.lost and not _silent(other, True):
+            meets = reference is None or check_detectors(other, reference).status == "cleared"
+            mends.append((meets, distance(edited) or 0, finding))
+    mends.sort(key=lambda each: each[:2], reverse=True)
+    repaired = mends[0][2].edited if mends and mends[0][0] else None
+    findings = (*result.findings, *[finding for *_, finding in mends[:3]])
+    return replace(result, findings=findings, repaired=repaired)
+
+
+def _unlike(outline: StimOutline, reference: Listing) -> str | None:
+    """Why the reference's checks do not hold on the circuit; `None` if the records do not pair."""
+    listing = outline.circuit
+    for noun, own, theirs in (
+        ("detectors", listing.count, reference.count),
+        ("observables", listing.circuit.num_observables, reference.circuit.num_observables),
+    ):
+        if own < theirs:
+            return f"The circuit has {own} {noun}, where its reference has {theirs}."
+    mine, wanted = _record_names(listing), _record_names(reference)
+    if not wanted.keys() <= mine.keys():
+        return None
+    places = np.array([mine[name] for name in wanted], int)
+    checks = [
+        Op("DETECTOR", (), 0, None, (), label, reading(places[list(bits)].tolist()))
+        for label, bits in enumerate(reference.detectors)
+    ]
+    gates = [op for op in listing.program.ops if op.name != "DETECTOR"]
+    regions = Regions(replace(listing.program, ops=(*gates, *checks)), 0)
+    wrong, usual = set(regions.errors.lost), Regions(reference.program, 0)
+    for k in range(max(each.circuit.num_sweep_bits for each in (listing, reference))):
+        own_bit, their_bit = ~(listing.records + k), ~(reference.records + k)
+        wrong |= regions.before(own_bit, 0)[0] ^ usual.before(their_bit, 0)[0]
+    flipped = listing.circuit.reference_sample()[places] ^ reference.circuit.reference_sample()
+    inverted = [k for k, bits in enumerate(reference.detectors) if flipped[list(bits)].sum() % 2]
+    if not wrong and not inverted:
+        return ""
+    names = reference.name_detectors(sorted(wrong or inverted))
+    return f"The circuit {'randomises' if wrong else 'inverts'} its reference's {names}."
+
+
+def _record_names(listing: Listing) -> dict[object, int]:
+    """Each record by its qubits, and by how often they were measured before."""
+    seen: Counter[tuple[int, ...]] = Counter()
+    names: dict[object, int] = {}
+    for bit, op in enumerate(listing.measured):
+        seen[qubits := tuple(sorted(op.qubits))] += 1
+        names[qubits, seen[qubits]] = bit
+    return names
+
+
+def _first_difference(listing: Listing, reference: Listing) -> list[Finding]:
+    """The first operation that is not the reference's next on its qubits."""
+    waiting: defaultdict[int, list[Op]] = defaultdict(list)
+    for op in reversed(reference.program.ops):
+        for qubit in op.qubits:
+            waiting[qubit].append(op)
+    for op in listing.program.ops:
+        for qubit in op.qubits:
+            other = waiting[qubit].pop() if waiting[qubit] else None
+            if other is None or other[:2] != op[:2]:
+                own, theirs = (k and " ".join([k.name, *map(str, k.qubits)]) for k in (op, other))
+                message = (
+                    f"The first difference is at tick {listing.ticks[op.source]}: on qubit {qubit} "
+                    f"the circuit has {own}, and the reference {theirs or 'nothing more'}."
+                )
+                qubits = tuple(dict.fromkeys(op.qubits + (other.qubits if other else ())))
+                return [_placed(Finding("gate_fault", message, qubits), listing, op)]
+    return []

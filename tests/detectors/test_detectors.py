@@ -1,0 +1,354 @@
+import json
+
+import numpy as np
+import pytest
+import stim
+from qiskit import QuantumCircuit
+from qiskit.primitives import BitArray
+
+from qverdict import Diagnosis, InputError, check, diagnose_detectors
+from qverdict.circuit.listing import RANDOM, Listing
+from qverdict.cli import main
+from qverdict.inference.likelihoods.detectors.events import Layout
+from qverdict.simulation.regions import Regions
+from qverdict.training.evaluation.detectors import evaluate_memories
+from qverdict.training.memories import CODES, memory, sample
+from qverdict.training.settings import Settings
+
+REPETITION, SURFACE_X, SURFACE_Z, _, COLOUR = CODES
+# Feed-forward, sweep bits, products, inverted records and padding, with deterministic detectors.
+EXOTIC = """
+RX 0
+R 1 2
+CX 0 1
+CX sweep[0] 2
+MPP !X0*X1 Z0*Z1
+DETECTOR rec[-2]
+DETECTOR rec[-1]
+SPP Z0*Z1
+SPP_DAG Z0*Z1
+MYY 0 1
+DETECTOR rec[-1]
+CX 1 2
+MR 0
+CX rec[-1] 1 rec[-1] 2
+MPAD 1
+M 1 2
+DETECTOR rec[-2] rec[-3]
+DETECTOR rec[-1]
+"""
+
+
+def noisy(code=SURFACE_X, distance=3, rounds=4, p=0.004):
+    return stim.Circuit.generated(
+        code,
+        distance=distance,
+        rounds=rounds,
+        after_clifford_depolarization=p,
+        before_measure_flip_probability=p,
+        before_round_data_depolarization=p,
+    )
+
+
+def edit(circuit, old, new):
+    """The circuit with the last `old` replaced, which is in the loop if the loop has one."""
+    head, found, tail = str(circuit).rpartition(old)
+    assert found
+    return stim.Circuit(head + new + tail)
+
+
+def shots(circuit, count=3000):
+    return circuit.compile_sampler(seed=1).sample(count)
+
+
+def joined(lines):
+    return stim.Circuit("\n".join(map(" ".join, lines)))
+
+
+def random_detectors(circuit):
+    return set(np.flatnonzero(circuit.without_noise().compile_detector_sampler().sample(64).any(0)))
+
+
+@pytest.mark.parametrize("code", [REPETITION, SURFACE_X, COLOUR])
+def test_regions_give_the_weights_of_stims_error_model(code):
+    circuit = stim.Circuit.generated(
+        code,
+        distance=3,
+        rounds=4,
+        before_measure_flip_probability=0.2,
+        after_reset_flip_probability=0.1,
+    )
+    listing = Listing(str(circuit))
+    weights = Layout(listing, Regions(listing.program, 0).errors.weights).written
+    expected = np.zeros(circuit.num_detectors)
+    for error in circuit.detector_error_model().flattened():
+        if error.type == "error":
+            fired = [k.val for k in error.targets_copy() if k.is_relative_detector_id()]
+            expected[fired] -= np.log1p(-2 * error.args_copy()[0])
+    assert weights[: len(expected)] == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("text", [str(noisy()), str(noisy(COLOUR)), EXOTIC], ids=range(3))
+def test_an_edit_makes_the_detectors_random_that_stim_says(text):
+    listing, rng = Listing(text), np.random.default_rng(0)
+    ops, regions = listing.program.ops, Regions(listing.program, 10**6)
+    assert not regions.errors.lost
+    layout, seen = Layout(listing, regions.errors.weights), set()
+    for at in rng.permutation([k for k, op in enumerate(ops) if op.qubits and op.name[0] != "M"])[
+        :25
+    ]:
+        changes = {
+            int(at): [
+                (),
+                (
+                    ops[at],
+                    ops[at]._replace(name="H", qubits=ops[at].qubits[:1], conditions=(), params=()),
+                ),
+            ][at % 2]
+        }
+        weights = layout.weigh(regions.under(changes, swept=False).weights)[: listing.count]
+        edited = listing.written(listing.program.rewritten(changes))
+        assert set(np.flatnonzero(weights > RANDOM / 2)) == random_detectors(edited)
+        seen |= random_detectors(edited)
+    assert seen
+
+
+def test_rates_are_those_of_stims_converter():
+    circuit, rng = stim.Circuit(EXOTIC), np.random.default_rng(0)
+    records, sweeps = rng.random((999, 7)) < rng.random(7), rng.random((999, 1)) < 0.3
+    convert = circuit.compile_m2d_converter().convert
+    rates = convert(measurements=records, sweep_bits=sweeps, append_observables=False).mean(0)
+    features = diagnose_detectors(circuit, records, sweeps).features
+    assert features["detection_rate"] == pytest.approx(rates.mean())
+    assert features["worst_detection_rate"] == pytest.approx(rates.max())
+
+
+@pytest.mark.parametrize(
+    ("code", "distance", "rounds", "error", "device"),
+    [
+        (SURFACE_X, 3, 25, 0.007, None),
+        (SURFACE_Z, 5, 9, 0.007, "ibm_fez"),
+        (SURFACE_Z, 5, 1, 0.007, None),
+        (SURFACE_X, 3, 8, 0.025, None),
+        (REPETITION, 11, 50, 0.012, None),
+        (COLOUR, 5, 5, 0.003, None),
+    ],
+)
+def test_memories_as_noisy_as_real_ones_are_noise(code, distance, rounds, error, device):
+    lines = memory(code, distance, rounds, native=True)
+    records, sweeps = sample(lines, 5000, error, np.random.default_rng(0), set())
+    d = diagnose_detectors(joined(lines), records, sweeps, device=device)
+    assert d.verdict == "HARDWARE_NOISE" and d.features["detection_rate"] > 0.08
+
+
+def test_a_memory_without_resets_is_noise():
+    lines = ["R 0 1 2 3 4 5 6"]
+    for turn in range(30):
+        lines += [
+            "CX 0 1 2 3 4 5",
+            "CX 2 1 4 3 6 5",
+            "X_ERROR(0.02) 0 1 2 3 4 5 6",
+            "M(0.05) 1 3 5",
+        ]
+        lines += [f"DETECTOR rec[{-k}]" + f" rec[{-k - 6}]" * (turn > 1) for k in (1, 2, 3)]
+    circuit = stim.Circuit("\n".join(lines))
+    for given in (circuit, circuit.without_noise()):
+        assert diagnose_detectors(given, shots(circuit)).verdict == "HARDWARE_NOISE"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "qubits"),
+    [
+        ("CX 2 3 16 17", "CX 2 3", {16, 17}),
+        ("CX 2 3 16 17", "CX 2 3 17 16", {16, 17}),
+        ("CX 2 3 16 17", "Y 10\nCX 2 3 16 17", {10}),
+        ("MR 2 9", "MR 2\nM 9\nMR", {9}),
+    ],
+)
+def test_a_wrong_gate_is_named_with_its_line_and_edit(old, new, qubits, tmp_path):
+    circuit, ran = noisy(), edit(noisy(), old, new)
+    circuit.to_file(path := tmp_path / "memory.stim")
+    d = diagnose_detectors(path, shots(ran))
+    first = d.findings[0]
+    assert d.verdict == "SOFTWARE_BUG" and qubits <= set(first.qubits)
+    assert "tick" in first.message and " at (" in first.message
+    assert first.source[0] == str(path)
+    line = path.read_text().split("\n")[first.source[1] - 1]
+    assert qubits <= {int(word) for word in line.split()[1:]}
+    convert = circuit.compile_m2d_converter().convert
+    rates = [
+        convert(measurements=shots(k), append_observables=False).mean(0)
+        for k in (ran, first.edited)
+    ]
+    assert rates[0] == pytest.approx(rates[1], abs=0.07)
+
+
+def test_a_missing_gate_that_only_moves_correlations_is_found():
+    lines = memory(REPETITION, 7, 20)
+    ran = [line[:5] + line[7:] if line[:3] == ["CX", "0", "1"] else line for line in lines]
+    records, _ = sample(ran, 20_000, 0.005, np.random.default_rng(0), set())
+    d = diagnose_detectors(joined(lines), records)
+    assert d.verdict == "SOFTWARE_BUG" and 4 in d.findings[0].qubits
+
+
+@pytest.mark.parametrize("code", [SURFACE_X, REPETITION])
+def test_reversed_records_are_named(code):
+    circuit = noisy(code, 5, 10, 0.01)
+    d = diagnose_detectors(circuit, shots(circuit)[:, ::-1])
+    assert (d.verdict, d.findings[0].kind) == ("SOFTWARE_BUG", "bit_order")
+
+
+def test_sweep_bits_that_are_left_out_or_not_applied_are_named():
+    lines = memory(SURFACE_Z, 3, 4, native=True)
+    records, sweeps = sample(lines, 3000, 0.003, np.random.default_rng(0), set())
+    for given in ((records, None), (shots(joined(lines)), sweeps)):
+        d = diagnose_detectors(joined(lines), *given)
+        assert (d.verdict, d.findings[0].kind) == ("SOFTWARE_BUG", "sweep_fault")
+
+
+def test_hot_parts_and_climbing_rates_are_hardware():
+    circuit = noisy(distance=5, rounds=8)
+    hot = edit(circuit, "    MR", "    X_ERROR(0.1) 26\n    MR").flattened()
+    text = str(hot).split("\nMR")
+    ran = stim.Circuit(
+        "".join(
+            f"{k}\nDEPOLARIZE1({n / 400}) {' '.join(map(str, range(60)))}\nMR"
+            for n, k in enumerate(text[:-1])
+        )
+        + text[-1]
+    )
+    d = diagnose_detectors(circuit, shots(ran, 10_000))
+    assert d.verdict == "HARDWARE_NOISE"
+    assert (d.findings[0].kind, d.findings[0].qubits) == ("bad_qubit", (26,))
+    assert "leakage" in [each.kind for each in d.findings]
+
+
+def test_shots_without_any_signal_are_not_called_noise():
+    records = np.random.default_rng(0).random((3000, noisy().num_measurements)) < 0.5
+    assert diagnose_detectors(noisy(), records).verdict == "UNCERTAIN"
+
+
+def test_the_logical_error_rate_is_near_that_of_stims_own_model():
+    pymatching = pytest.importorskip("pymatching")
+    circuit, records = noisy(p=0.008), shots(noisy(p=0.008), 20_000)
+    convert = circuit.compile_m2d_converter().convert
+    fired, flips = convert(measurements=records, separate_observables=True)
+    matching = pymatching.Matching(circuit.detector_error_model(decompose_errors=True))
+    rate = diagnose_detectors(circuit, records).features["logical_error_rate"]
+    assert rate == pytest.approx((matching.decode_batch(fired) != flips).mean(), rel=0.25)
+
+
+@pytest.mark.parametrize("form", ["01", "b8", "r8", "ptb64", "hits", "dets"])
+def test_every_format_gives_the_arrays_result(form, tmp_path):
+    circuit, path = noisy(), tmp_path / f"shots.{form}"
+    records = shots(circuit, 640)
+    stim.write_shot_data_file(
+        data=records, path=path, format=form, num_measurements=records.shape[1]
+    )
+    assert (
+        diagnose_detectors(circuit, path).detectors
+        == diagnose_detectors(circuit, records).detectors
+    )
+
+
+def test_packed_bits_detections_and_qiskits_results_agree(tmp_path):
+    circuit = noisy()
+    records, width = shots(circuit, 641), circuit.num_measurements
+    fired = circuit.compile_m2d_converter().convert(measurements=records, append_observables=True)
+    np.packbits(fired, axis=1, bitorder="little").tofile(tmp_path / "events.b8")
+    qiskit = QuantumCircuit(1, width)
+    qiskit.measure([0] * width, range(width)[::-1])
+    bits = BitArray.from_bool_array(records, "little")
+    found = [
+        diagnose_detectors(circuit, np.packbits(records, axis=1, bitorder="little")),
+        diagnose_detectors(circuit, records.astype(int).tolist()),
+        diagnose_detectors(circuit, bits.get_counts()),
+        diagnose_detectors(qiskit, BitArray.from_bool_array(records), expected=circuit),
+        diagnose_detectors(circuit, detections=fired),
+        diagnose_detectors(circuit, detections=tmp_path / "events.b8"),
+    ]
+    assert {each.detectors for each in found} == {diagnose_detectors(circuit, bits).detectors}
+
+
+@pytest.mark.parametrize(
+    ("circuit", "records", "message"),
+    [
+        (noisy(), np.zeros((5, 40), bool), "has 41 measurements, but each shot has 40"),
+        (noisy(), np.full((5, 41), 2), "must be 0 or 1"),
+        (noisy(), np.zeros((0, 41)), "a row of bits for each shot"),
+        (noisy(), None, "either measurements or detections"),
+        ("M 0\nH\nNOPE 1", [[0]], "line 3 is not one Stim instruction"),
+        ("M 0\nDETECTOR rec[-2]", [[0]], "line 2 needs an earlier measurement"),
+        ("H 0\nM 0", [[0]], "no DETECTOR"),
+        ("REPEAT 99999 {\nREPEAT 99999 {\nM 0\n}\n}", [[0]], "over the limit"),
+        ("missing.stim", [[0]], "missing.stim: No such file"),
+    ],
+)
+def test_bad_input_is_named(circuit, records, message):
+    with pytest.raises(InputError, match=message):
+        diagnose_detectors(circuit, records)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("CX 2 3 16 17", "CX 2 3 17 16"),
+        ("CX 2 3 16 17", "CX 2 3"),
+        ("H 2 11 16 25", "H 2 16 25"),
+        ("rec[-8] rec[-16]", "rec[-8] rec[-15]"),
+    ],
+)
+def test_check_mends_random_detectors(old, new):
+    wrong = edit(noisy(), old, new)
+    result = check(wrong)
+    assert result.status == "mismatch" and random_detectors(wrong)
+    assert not random_detectors(result.repaired)
+    assert len(result.repaired.shortest_graphlike_error()) == 3
+    d = diagnose_detectors(wrong, shots(wrong))
+    assert d.verdict == "SOFTWARE_BUG" and d.repaired == result.repaired
+
+
+def test_check_finds_a_check_that_cannot_fire():
+    assert "distance is 3" in check(noisy()).summary
+    result = check(edit(noisy(), "rec[-8] rec[-16]", "rec[-8] rec[-8]"))
+    assert result.status == "mismatch" and "No error on the data can fire" in result.summary
+
+
+def test_a_reference_shows_a_stray_pauli_and_a_lower_distance():
+    reference = noisy(distance=5, p=0)
+    stray = edit(reference, "    MR", "    Z 3\n    MR")
+    assert check(stray).status == "cleared"
+    assert "inverts" in (result := check(stray, reference)).summary
+    assert result.findings[1].qubits[0] == 3
+    lines = memory(SURFACE_X, 5, 4)
+    layers = [k for k, line in enumerate(lines) if line[0] == "CX"]
+    for second, third in zip(layers[1::4], layers[2::4], strict=True):
+        lines[second], lines[third] = lines[third], lines[second]
+    assert "distance is 3, where its reference's is 5" in check(joined(lines), reference).summary
+    d = diagnose_detectors(noisy(), shots(noisy()), expected=noisy(p=0).flattened())
+    assert d.verdict == "HARDWARE_NOISE" and d.logic_checked
+
+
+def test_the_commands_and_the_report(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = memory(SURFACE_Z, 3, 4, native=True)
+    joined(lines).to_file("circuit.stim")
+    taken = sample(lines, 2000, 0.003, np.random.default_rng(0), set())
+    for name, bits in zip(("measurements.b8", "sweep.b8"), taken, strict=True):
+        np.packbits(bits, axis=1, bitorder="little").tofile(name)
+    assert (
+        main(["diagnose", "circuit.stim", "measurements.b8", "--json", "--report", "r.html"]) == 0
+    )
+    d = Diagnosis.from_dict(json.loads(capsys.readouterr().out))
+    assert len(d.detectors.rates) == 8 and len(d.detectors.round_means) == 5
+    assert (tmp_path / "r.html").read_text().count("<circle") == 8
+    assert len(d.plot("checks", "rounds").axes) == 3
+    assert main(["diagnose", "circuit.stim"]) == 2
+    edit(noisy(), "CX 2 3 16 17", "CX 2 3 17 16").to_file("wrong.stim")
+    assert main(["check", "wrong.stim", "--repaired", "fixed.stim", "--report", "c.html"]) == 1
+    assert main(["check", "fixed.stim"]) == 0
+
+
+def test_the_suite_scores_its_cases():
+    result, table = evaluate_memories(Settings(cases=6, seed=1, workers=1))
+    assert result["groups"]["All"]["calibrated"].wrong.count == 0 and "Cause named" in table
