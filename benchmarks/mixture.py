@@ -89,5 +89,7 @@ def run(quick):
         ideal = estimates(0.0).comparison.ideal[-1]
         for label, value in (("correct", 0.9 * ideal), ("buggy", -ideal)):
             seconds = seconds_of(estimates, [value])[0]
-            rows.append({"name": f"`diagnose_estimates`, {width} qubits, {label}", "seconds": seconds})
+            rows.append(
+                {"name": f"`diagnose_estimates`, {width} qubits, {label}", "seconds": seconds}
+            )
     return rows

@@ -90,8 +90,14 @@ def diagnose_job(
 
     for chip, own in _by_device(listed, seed):
         advance(len(members), 0)
-        found = pools_of(own, chip)
-        fit = _fit(own, found, chip, anfis, partial(advance, len(members)))
+        try:
+            found = pools_of(own, chip)
+            fit = _fit(own, found, chip, anfis, partial(advance, len(members)))
+        except Exception as error:  # One odd run must not cost the others their verdicts.
+            note = f"It was judged alone, since the job's device could not be fitted: {error!r}"
+            for index in own:
+                listed[index] = replace(listed[index], notes=(*listed[index].notes, note))
+            continue
         members |= own
         pools += found
         wholes = {frame: fit.learnt(frame) for frame in {None, *(m.frame for m in own.values())}}

@@ -104,6 +104,6 @@ def _doubt(posterior: Posterior) -> Doubt:
 def _broken_readout(posterior: Posterior) -> bool:
     """Whether a stuck or random readout fits as well as any bug does."""
     part, bugs = posterior.part, posterior.software
-    if part is None or not part.options[0][0][0].operation.wiring:
+    if part is None or not any(each.operation.wiring for each in part.options[0][0][:1]):
         return False
     return not bugs or bool(part.gains.sum() > bugs[0].gains.sum() - 2)

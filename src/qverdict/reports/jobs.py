@@ -27,7 +27,7 @@ def summary(job: JobDiagnosis) -> str:
     parts = ", ".join(f"{words} {counts[key]:,}" for key, words in said.items() if counts[key])
     text = f"Judged together, its {wording.plural(len(job.runs), 'run')} show {parts}."
     if job.verdict == "UNCERTAIN" and counts["SOFTWARE_BUG"]:
-        text += " One weak alarm among so many runs may be chance."
+        text += " So few weak alarms among so many runs may be chance."
     return text
 
 

@@ -135,7 +135,16 @@ class DeviceFit:
 
     def fitting(self, member: Member) -> Learnt | None:
         """`without` a member, unless that is nothing or the run fits the calibration better."""
-        if not self._runs or not (learnt := self.without(member)).values:
+        if not self._runs:
+            return None
+        learnt = self.without(member)
+        # A factor that the runs do not clearly show stays as calibrated.
+        values = {
+            key: each
+            for key, each in learnt.values.items()
+            if key[0] in COHERENT or key[0].startswith("stuck") or abs(each.value) > 2 * each.error
+        }
+        if not (learnt := replace(learnt, values=values)).values:
             return None
         # Parts drift, and a run that is left out cannot gainsay a buggy one.
         for fitted in [each for each in self.members if each.outline is member.outline]:

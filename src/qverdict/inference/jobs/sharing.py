@@ -34,6 +34,7 @@ from qverdict.inputs.pubs import evenly_spaced
 from qverdict.results import Diagnosis, Verdict
 
 _FEWEST = 3
+_FALSE_ALARMS = 0.03  # A share of correct runs that few jobs have called bugs.
 _DOUBTS = ("blind_spot", "unexplained", "too_deep")
 
 
@@ -204,7 +205,7 @@ def judge_together(
 ) -> Judged:
     """Diagnoses of single runs, corrected by what their pools say.
 
-    A lone weak alarm among many runs may be chance. Noise needs most runs to be cleared, and none
+    A few weak alarms among many runs may be chance. Noise needs most runs to be cleared, and none
     of the others to be suspect.
     """
     found, shared, excused = dict(results), [], set[int]()
@@ -230,13 +231,9 @@ def judge_together(
     bugs, noisy, unsure = ([k for k, d in found.items() if d.verdict is each] for each in Verdict)
     verdict = Verdict.UNCERTAIN
     if bugs:
-        first = found[bugs[0]]
-        if (
-            bugs[1:]
-            or len(found) == 1
-            or first.logic_status == "mismatch"
-            or first.p_noise < 0.25 / len(found)
-        ):
+        many = len(bugs) > min(1 + _FALSE_ALARMS * len(found), len(found) - 1)
+        sure = min(found[k].p_noise for k in bugs) < 0.25 / len(found)
+        if many or sure or any(found[k].logic_status == "mismatch" for k in bugs):
             verdict = Verdict.SOFTWARE_BUG
     elif len(noisy) > len(unsure) and all(k in excused or not _suspect(found[k]) for k in unsure):
         verdict = Verdict.HARDWARE_NOISE

@@ -38,10 +38,12 @@ def job_findings(
             words = re.sub(r"\(.*?\)|about -?[\d.]+", "", first.message.partition(". ")[0])
             words = "" if first.kind == "logic_mismatch" else words.rpartition(" once ")[2]
             local = first.kind in ("gate_fault", "logic_mismatch", "measurement_map")
-            groups[first.kind, words, (first.qubits, first.instructions) if local else ()][index] = (
-                first
-            )
-        for finding in result.findings if result.verdict is Verdict.HARDWARE_NOISE else ():
+            groups[first.kind, words, (first.qubits, first.instructions) if local else ()][
+                index
+            ] = first
+        # Where the device was fitted, the whole job says more of its parts than one run does.
+        fitted = result.route == "exact" and result.device and result.device.learnt
+        for finding in () if fitted or bug else result.findings:
             if finding.kind in HARDWARE_KINDS:
                 groups[_part(result, finding)].setdefault(index, finding)
     findings = [
