@@ -226,6 +226,12 @@ def test_hot_parts_and_climbing_rates_are_hardware():
 def test_shots_without_any_signal_are_not_called_noise():
     records = np.random.default_rng(0).random((3000, noisy().num_measurements)) < 0.5
     assert diagnose_detectors(noisy(), records).verdict == "UNCERTAIN"
+    assert diagnose_detectors(noisy(), records & False).verdict == "UNCERTAIN"
+
+
+@pytest.mark.parametrize("count", [1, 5, 10, 20, 50])
+def test_few_shots_of_a_correct_memory_are_no_bug(count):
+    assert diagnose_detectors(noisy(), shots(noisy(), count)).verdict != "SOFTWARE_BUG"
 
 
 def test_the_logical_error_rate_is_near_that_of_stims_own_model():

@@ -32,8 +32,8 @@ _TURNED_CX = do.each_gate(
     lambda op: (op._replace(name="CX", qubits=op.qubits[::-1]),),
 )
 UNLISTED = Operation(
-    "some mistake is supposed in how certain detectors are built or defined, though no single "
-    "edit that was tried makes it",
+    "some detectors are taken to be wrongly built or defined, in a way that no single edit that "
+    "was tried explains",
     lambda program, part: {},
     "gate_fault",
 )
@@ -341,6 +341,11 @@ def unknown_sweeps(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     yield [Fault(operation, Group((swept,)), 0.03)] * bool(swept)
 
 
+def _stuck(bit: int) -> Operation:
+    names = ("RZ", "X")[: 1 + bit]
+    return do.each_gate("", lambda op: (*[Op(name, op.qubits, op.source) for name in names], op))
+
+
 def dead_parts(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     """A qubit, coupler or readout that is as good as random in every round, or a stuck readout."""
     ops, qubits = outline.program.ops, _suspect_qubits(outline, near, 12)
@@ -361,7 +366,7 @@ def dead_parts(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
         name = f"the {what} of " * (what != "qubit") + name_qubits(outline.program, part)
         options = [("is as good as random", do.each_gate("", random).rewrite)]
         if what == "readout":
-            options.append(("always reads 0", _add("RZ", False).rewrite))
+            options += [(f"always reads {bit}", _stuck(bit).rewrite) for bit in (0, 1)]
         for words, rewrite in options:
             kind = "bad_coupler" if part[1:] else "bad_qubit"
             operation = Operation(f"{name} {words}; avoid it", rewrite, kind, qubits=part)

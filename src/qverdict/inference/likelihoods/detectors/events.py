@@ -25,6 +25,7 @@ from qverdict.simulation.regions import Labels
 # Uneven readout leaves one random record with a mean of about this, and a sum of several with that.
 _BIASES = (0.03, 0.006)
 _MOST = 30.0  # The most nats that one statistic can cost.
+_FEWEST = 40  # Fewer shots than this give no rate that can be judged.
 _BLOCK = 2**20  # Words at a time.
 
 
@@ -214,6 +215,8 @@ class Events:
             np.maximum.at(usual, one, 0.9 * (seen * alive)[other])
         jump = np.maximum(np.log(-np.log(self.least) / usual), 0) / np.where(beside, 0.18, 0.33)
         spread = np.hypot(self._error, layout.biases)
+        # In few shots, a sound detector cannot be told from a random one.
+        jump = np.minimum(jump, np.maximum(np.exp(-2 * usual) - means, 0) / spread)
         inverted = means < -self.least
         wrong = (self.dead | inverted) * jump**2 + inverted * (means / (spread + 0.05)) ** 2
         single = np.where(random, (means / spread) ** 2, wrong)
@@ -237,6 +240,7 @@ class Events:
         pair[at] += (excess / errors) ** 2
 
         each = np.clip(np.nan_to_num(np.concatenate([single, pair])) / 2 - 3, 0, _MOST)
+        each *= self.shots >= _FEWEST
         # A part is the same in every round, so more rounds add little to the evidence.
         each /= np.maximum(layout.pooled(each > 0), 1)[layout.series] ** 0.75
         sizes = np.maximum(layout.pooled(usable), 1)

@@ -167,8 +167,12 @@ class DetectorLikelihood(RunLikelihood):
         left = float(np.mean(np.clip(means / events.least / 2 - 0.5, 0, 1) * means**0.3))
         power = float(np.median(means)) ** 2 / (1 / events.shots + 1e-3)
         obstacle = ""
-        if np.median(means) < 1.5 * events.least:
+        if np.median(means) < 1.5 * events.least or events.shots < 50:
             obstacle = "Most detectors cannot be told from random in this many shots."
+        elif self.shots and self.shots.raw and not self.shots.rows.any():
+            ideal = self.outline.circuit.circuit.without_noise()
+            if ideal.compile_sampler(seed=0).sample(8).any():
+                obstacle = "Every record is 0, where some should be random: the shots look empty."
         excursion = math.sqrt(2 * self.own.costs.series.max(initial=0) + 4)
         return Signal(left, 0.5, left, power, excursion, obstacle)
 
@@ -205,6 +209,9 @@ class DetectorLikelihood(RunLikelihood):
         covered, priors = reached @ blame, np.array([share for _, share in groups])
         others = reached @ (blame == 0)
         scores = covered * (1 + others / np.maximum(reached @ (blame > 0), 1)) ** -0.05
+        # A wrong layer breaks many checks.
+        widest = 12 + 3 * len(set(self.layout.qubits[blame > 0].tolist()))
+        covered *= np.array([len(group.parts[0]) <= widest for group, _ in groups])
         return np.where(covered > 0, scores + 0.01 * np.log(priors), -np.inf)
 
     def screen(self, batch: FaultBatch) -> Screened:
@@ -392,12 +399,12 @@ class DetectorLikelihood(RunLikelihood):
             what, qubits = best = max(parts, key=lambda k: sizes[k] * parts[k] @ (excess / scale))
             excess = excess - sizes[best] * parts[best]
             excess[worst] = 0
-            if (times := 1 + sizes[best] / max(own.costs.level, 1e-3)) < _BAD:
+            if sizes[best] < (_BAD - 1) * own.costs.level:
                 continue
             name = name_qubits(self.outline.program, qubits)
             message = (
-                f"{f'The {what} of {name}' if what else name.capitalize()} has about "
-                f"{times:.0f} times the usual errors: "
+                f"{f'The {what} of {name}' if what else name.capitalize()} is far worse "
+                "than the rest: "
                 f"{self.outline.circuit.name_detectors(labels, 1)} fired in "
                 f"{self.rates[labels].mean():.1%} of shots, where the median detector did in "
                 f"{np.median(self.rates):.1%}. Calibrate it again, or avoid it."
