@@ -203,6 +203,16 @@ def test_a_mistake_too_faint_in_each_step_adds_up_over_a_sweep():
     assert right.verdict is Verdict.HARDWARE_NOISE
 
 
+def test_one_wrong_step_does_not_condemn_its_sweep():
+    angles = [0.02, 0.04, 0.06, 0.08, 0.1, 0.12, 0.7]
+    circuits = [ansatz().measure_all(inplace=False).assign_parameters([a]) for a in angles]
+    result = StatevectorSampler(seed=np.random.default_rng(1)).run(circuits, shots=500).result()
+    circuits[-1] = ansatz(-1).measure_all(inplace=False).assign_parameters(angles[-1:])
+    job = qverdict.diagnose_job(circuits, result, device=FEZ)
+    assert [run.verdict is Verdict.SOFTWARE_BUG for run in job.runs] == [False] * 6 + [True]
+    assert job.findings == ()
+
+
 @pytest.mark.parametrize(("factor", "verdict"), [(1, "HARDWARE_NOISE"), (-1, "SOFTWARE_BUG")])
 def test_an_estimators_sweep(factor, verdict):
     observables, values = [["ZZI"], ["IZZ"], ["XXI"], ["IIX"]], np.linspace(0.4, 1.2, 4)[:, None]

@@ -44,12 +44,12 @@ class Pool(NamedTuple):
     Attributes:
         posterior: What a sample of them says.
         faults: For each of them, the likeliest shared mistake in its own terms, or nothing.
-        sweep: They differ only in their angles, so what clears some clears their program.
+        typical: For a sweep, a typical step's misfit under the calibration; otherwise `None`.
     """
 
     posterior: Posterior
     faults: Mapping[int, tuple[Fault, ...]]
-    sweep: bool
+    typical: float | None = None
 
 
 def pools_of(members: Mapping[int, Member], device: Device) -> list[Pool]:
@@ -76,9 +76,31 @@ def _sweep(members: Mapping[int, Member], device: Device) -> Pool | None:
         return None
     kind = type(next(iter(sample.values())))
     sample = {member: run for member, run in sample.items() if type(run) is kind}
-    posterior = _weighed(infer([*sample.values()]), sample, device)
-    best = posterior.software[0].options[0][0] if posterior.software else ()
-    return Pool(posterior, dict.fromkeys(members, tuple(f for f in best if not f.hardware)), True)
+    found = infer([*sample.values()])
+    # One more changed gate that still leaves a misfit is no second mistake.
+    kept = [
+        c for c in found.software if len(_mistakes(c)) < 2 or not _stands_in(c, _mistakes(c)[1:])
+    ]
+    posterior = _weighed(replace(found, software=tuple(kept)), sample, device)
+    faults = _mistakes(posterior.software[0]) if posterior.software else ()
+    if (part := posterior.part) and not part.options[0][0] and posterior.log_odds < -6:
+        # The fitted device explains it, so the steps are judged on that, as single runs are.
+        posterior, faults = Posterior(part.runs, hint=posterior.log_odds), ()
+    typical = float(np.median([run.misfit for run in found.runs]))
+    return Pool(posterior, dict.fromkeys(members, faults), max(typical, GOOD_FIT))
+
+
+def _mistakes(cause: Cause) -> tuple[Fault, ...]:
+    return tuple(fault for fault in cause.options[0][0] if not fault.hardware)
+
+
+def _stands_in(cause: Cause, faults: Sequence[Fault]) -> bool:
+    """Whether some faults change one gate each and leave a misfit.
+
+    The device then has errors that the model lacks, and such a gate may stand for one of them.
+    """
+    lone = all(sum(map(len, fault.group.parts)) == 1 for fault in faults)
+    return bool(faults) and lone and cause.misfit > GOOD_FIT
 
 
 def _across(
@@ -114,7 +136,7 @@ def _across(
     if np.median([run.misfit for run in posterior.software[0].runs]) > 2.5 * GOOD_FIT:
         return None
     found = ((index, _portable(member.outline).get(best[0])) for index, member in members.items())
-    return Pool(posterior, {index: (fault,) for index, fault in found if fault}, False)
+    return Pool(posterior, {index: (fault,) for index, fault in found if fault})
 
 
 def _portable(outline: Outline) -> dict[Hashable, Fault]:
@@ -151,7 +173,7 @@ def _weighed(
     share = 1 / (1 + REPEATED * (len(sample) - 1))
 
     def fitted(lead: Cause | None) -> list[Cause]:
-        own = tuple(f for f in lead.options[0][0] if not f.hardware) if lead else ()
+        own = _mistakes(lead) if lead else ()
         members = [replace(m, faults=faults[m] if faults and lead else own) for m in sample]
         if not (fit := DeviceFit(members, device)).members:
             return []
@@ -180,12 +202,15 @@ def _weighed(
 def _tempered(cause: Cause, share: float) -> Cause:
     """A cause with a share of its gains.
 
-    Where a changed gate still leaves a misfit, the device has errors that the model lacks. The gate
-    may stand for one of those, which every run repeats, so all the runs count as one.
+    A third of the runs may have mistakes of their own, so those that gain most from a mistake
+    count no more than the next. Every run repeats an error of the device, so for a gate that may
+    stand for one they all count as one run.
     """
-    lone = [sum(map(len, f.group.parts)) == 1 for f in cause.options[0][0] if not f.hardware]
-    repeated = lone and all(lone) and cause.misfit > GOOD_FIT
-    return replace(cause, gains=cause.gains * (1 / len(cause.runs) if repeated else share))
+    repeated = _stands_in(cause, _mistakes(cause))
+    most = np.inf if cause.hardware else max(np.sort(cause.gains)[~(len(cause.runs) // 3)], 0)
+    return replace(
+        cause, gains=np.minimum(cause.gains, most) * (1 / len(cause.runs) if repeated else share)
+    )
 
 
 class Judged(NamedTuple):
@@ -216,7 +241,7 @@ def judge_together(
         cleared = all(each.logic_status == "cleared" for each in own.values())
         decision = decide(pool.posterior, model, cleared=cleared)
         if decision.verdict is Verdict.HARDWARE_NOISE:
-            usual = _usual(pool, own) if pool.sweep else {}
+            usual = _usual(own, pool.typical) if pool.typical else {}
             excused |= usual.keys()
             found |= {k: _cleared(each) for k, each in usual.items() if not _suspect(each)}
         elif decision.verdict is Verdict.SOFTWARE_BUG or pool.posterior.log_odds > (
@@ -245,9 +270,8 @@ def _suspect(result: Diagnosis) -> bool:
     return unexplained or result.p_noise < 0.5 or result.logic_status == "inconclusive"
 
 
-def _usual(pool: Pool, results: Mapping[int, Diagnosis]) -> dict[int, Diagnosis]:
+def _usual(results: Mapping[int, Diagnosis], typical: float) -> dict[int, Diagnosis]:
     """A sweep's uncertain runs that stray no further than its device takes a typical one."""
-    typical = max(float(np.median([run.misfit for run in pool.posterior.runs])), GOOD_FIT)
     return {
         index: each
         for index, each in results.items()
@@ -284,7 +308,7 @@ def _blamed(
     why = "no plausible noise does as well" if bug else "a fault of the device might do as well"
     return replace(
         result,
-        verdict=decision.verdict,
+        verdict=decision.verdict if cause.log_odds > 0 else Verdict.UNCERTAIN,
         p_noise=min(decision.p_noise, result.p_noise),
         summary=f"{said}. Other runs show the same, and {why}.",
         rules=decision.rules,
