@@ -96,7 +96,7 @@ class StimOutline(Outline):
             members.append(ops)
             program = fault.apply(program)
         first = faults[0]
-        kind = "repeated_fault" if len(members[0]) > 1 else "gate_fault"
+        kind = "repeated_fault" if first.group.parts[0][1:] else "gate_fault"
         qubits = [
             qubit
             for fault, ops in zip(faults, members, strict=True)

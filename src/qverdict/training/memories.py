@@ -137,7 +137,7 @@ def _edit(lines: list[list[str]], kind: str, rng: np.random.Generator) -> tuple[
         if kind == "misplaced":
             lines.insert(later + 1, [name, *gate])
         lines[k : k + 1] = [line for line in new if line[1:]]
-    return tuple(map(int, [one] if kind == "pauli" or new[-1] == ["H", one] else gate))
+    return tuple(map(int, new[-1][1:] if kind in ("pauli", "extra") else gate))
 
 
 def _stim(lines: list[list[str]]) -> stim.Circuit:

@@ -222,9 +222,10 @@ class Events:
         single = np.where(random, (means / spread) ** 2, wrong)
 
         # Two random detectors can have a sum that is not.
-        apart = weights[first] + weights[second] - 2 * weights[size:] > RANDOM / 2
+        between = weights[first] + weights[second] - 2 * weights[size:]
+        apart = between > RANDOM / 2
         joint = np.abs(self._joint)
-        lost = (joint < self.least) * 16 * (level * np.median(weights[:size] % RANDOM) < 0.5)
+        lost = (joint < self.least) * 16 * (2 * level * between < -np.log(self.least))
         pair = np.where(
             apart, np.minimum((joint / (spread[first] + spread[second])) ** 2, 24), lost
         )

@@ -270,7 +270,8 @@ class DetectorLikelihood(RunLikelihood):
         costs = self.own.costs
         if fault.hardware or fault.operation.kind == "sweep_fault":
             return 0.0, costs.series.sum()
-        few = dict(sorted(changes.items())[:40])
+        ordered = sorted(changes.items())
+        few = dict(ordered[:20] + ordered[-20:])
         near = self.outline.regions.under(few, follow=False)
         blame = costs.blame[list(near.touched | near.flips)]
         reach = min(blame.sum() * len(changes) / len(few), costs.series.sum())
@@ -399,7 +400,8 @@ class DetectorLikelihood(RunLikelihood):
             what, qubits = best = max(parts, key=lambda k: sizes[k] * parts[k] @ (excess / scale))
             excess = excess - sizes[best] * parts[best]
             excess[worst] = 0
-            if sizes[best] < (_BAD - 1) * own.costs.level:
+            plain = self.rates[labels].mean() < 1.25 * np.median(self.rates)
+            if plain or sizes[best] < (_BAD - 1) * own.costs.level:
                 continue
             name = name_qubits(self.outline.program, qubits)
             message = (
