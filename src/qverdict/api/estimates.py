@@ -171,8 +171,8 @@ def _of_sweep(
 ) -> Diagnosis:
     """The verdict of a job, with the details of its most telling run."""
     numbered = dict(enumerate(members))
-    pools = pools_of(numbered, device)
-    verdict, results, _ = judge_together(dict(enumerate(found)), pools, numbered, {}, model)
+    pools = pools_of(numbered, device, model)
+    verdict, results, _ = judge_together(dict(enumerate(found)), pools, numbered, {})
     counted = Counter(each.verdict for each in results.values())
     bugs, noisy, unsure = (counted[each] for each in Verdict)
     note = (

@@ -19,7 +19,6 @@ from qverdict.devices.load import load_device
 from qverdict.faults.hardware import known_parts
 from qverdict.faults.outline import Outline
 from qverdict.inference.case import read_case
-from qverdict.inference.decision import decide
 from qverdict.inference.jobs.learning import DeviceFit
 from qverdict.inference.jobs.member import Member
 from qverdict.inference.jobs.sharing import Pool, judge_together, pools_of
@@ -32,7 +31,7 @@ from qverdict.results import Diagnosis, Finding, JobDiagnosis, Verdict
 
 if TYPE_CHECKING:
     from qverdict.devices.device import DeviceLike
-    from qverdict.inference.anfis import Anfis, ModelLike
+    from qverdict.inference.anfis import ModelLike
     from qverdict.inputs.aliases import ExpectedLike, ResultLike, RunsLike
 
 MOST_FITTED = 120  # Runs that a device is fitted to. Those of a larger job are evenly spaced.
@@ -91,8 +90,8 @@ def diagnose_job(
     for chip, own in _by_device(listed, seed):
         advance(len(members), 0)
         try:
-            found = pools_of(own, chip)
-            fit = _fit(own, found, chip, anfis, partial(advance, len(members)))
+            found = pools_of(own, chip, anfis)
+            fit = _fit(own, found, chip, partial(advance, len(members)))
         except Exception as error:  # One odd run must not cost the others their verdicts.
             note = f"It was judged alone, since the job's device could not be fitted: {error!r}"
             for index in own:
@@ -114,7 +113,7 @@ def diagnose_job(
         model=model,
     )
     judged = {index: each for index, each in enumerate(results) if isinstance(each, Diagnosis)}
-    verdict, judged, shared = judge_together(judged, pools, members, learnt, anfis)
+    verdict, judged, shared = judge_together(judged, pools, members, learnt)
     if verdict is Verdict.HARDWARE_NOISE and len(judged) < count:
         verdict = Verdict.UNCERTAIN
     final: tuple[Result, ...] = tuple(judged.get(index, each) for index, each in enumerate(results))
@@ -151,13 +150,12 @@ def _fit(
     members: Mapping[int, Member],
     pools: Sequence[Pool],
     device: Device,
-    model: Anfis,
     report: Callable[[int], None],
 ) -> DeviceFit:
     """The device, with any shared mistake supposed so that it is not learnt as hardware."""
     supposed = dict(members)
     for pool in reversed(pools):
-        if decide(pool.posterior, model).verdict is Verdict.SOFTWARE_BUG:
+        if pool.decisions[0].verdict is Verdict.SOFTWARE_BUG:
             supposed |= {k: replace(members[k], faults=own) for k, own in pool.faults.items()}
     listed = [*supposed.values()]
     chosen = np.unique(np.linspace(0, len(listed) - 1, MOST_FITTED).round().astype(int))

@@ -336,7 +336,8 @@ class DeviceFit:
         if (likelihood := run.held or self._likelihood(run)) is None:
             return {}
         noisy, faults = likelihood.noisy, {}
-        for name, part in turns_of(noisy):
+        # A large circuit has the time for only the first faults, so the commonest kinds lead.
+        for name, part in sorted(turns_of(noisy), key=lambda key: -COHERENT[key[0]].chance):
             error, quantity = COHERENT[name], run.member.quantity(name, part)
             if (
                 acts(noisy, name)

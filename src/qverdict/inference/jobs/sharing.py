@@ -10,6 +10,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from qverdict.inference.decision import Decision, decide
 from qverdict.inference.jobs.learning import REPEATED, DeviceFit
 from qverdict.inference.jobs.member import Member, supposing
 from qverdict.inference.likelihoods.base import RunLikelihood
+from qverdict.inference.likelihoods.histogram.likelihood import MAX_QUBITS
 from qverdict.inference.posterior import Cause, Posterior, infer
 from qverdict.inference.search import GOOD_FIT, Explanation
 from qverdict.inputs.pubs import evenly_spaced
@@ -36,42 +38,57 @@ from qverdict.results import Diagnosis, Verdict
 _FEWEST = 3
 _FALSE_ALARMS = 0.03  # A share of correct runs that few jobs have called bugs.
 _DOUBTS = ("blind_spot", "unexplained", "too_deep")
+_MOST_AMPLITUDES = 1.5e6  # Entangling gates times amplitudes, in one sample of runs.
+_Weighed = tuple[Posterior, Mapping[int, tuple[Fault, ...]], float | None]
 
 
 class Pool(NamedTuple):
     """Runs that are weighed together.
 
     Attributes:
-        posterior: What a sample of them says.
+        decisions: What a sample of them says, without and with a logic check that cleared them.
+        log_odds: Its log odds of a bug.
         faults: For each of them, the likeliest shared mistake in its own terms, or nothing.
         typical: For a sweep, a typical step's misfit under the calibration; otherwise `None`.
     """
 
-    posterior: Posterior
+    decisions: tuple[Decision, ...]
+    log_odds: float
     faults: Mapping[int, tuple[Fault, ...]]
     typical: float | None = None
 
 
-def pools_of(members: Mapping[int, Member], device: Device) -> list[Pool]:
+def pools_of(members: Mapping[int, Member], device: Device, model: Anfis) -> list[Pool]:
     """Each sweep among the runs, after any mistake that runs of different circuits share."""
     alike: dict[Hashable, dict[int, Member]] = defaultdict(dict)
     for index, member in members.items():
         alike[member.structure][index] = member
     firsts = {index: each[index] for each in alike.values() for index in [min(each)]}
-    found = [_across(members, firsts, device), *(_sweep(each, device) for each in alike.values())]
-    return [pool for pool in found if pool]
+    # A posterior holds many simulations, so only one is kept at a time.
+    found = chain([_across(members, firsts, device)], (_sweep(k, device) for k in alike.values()))
+    return [
+        Pool(tuple(decide(p, model, cleared=k) for k in (False, True)), p.log_odds, faults, typical)
+        for p, faults, typical in filter(None, found)
+    ]
 
 
 def _sample(members: Mapping[int, Member], device: Device) -> dict[Member, RunLikelihood]:
     """A few different circuits, the clearest first, or none if there are too few."""
     different = list({member.circuit: member for member in members.values()}.values())
     chosen = evenly_spaced(different) if len(different) >= _FEWEST else []
+    while len(chosen) > _FEWEST and sum(map(_size, chosen)) > _MOST_AMPLITUDES:
+        chosen.remove(max(chosen[1::2] + chosen[::2], key=_size))
     runs = [(m, run) for m in chosen if (run := m.likelihood(device.learnt))]
     runs.sort(key=lambda each: -each[1].signal.power)
     return dict(runs) if len(runs) >= _FEWEST else {}
 
 
-def _sweep(members: Mapping[int, Member], device: Device) -> Pool | None:
+def _size(member: Member) -> int:
+    program = member.outline.program
+    return sum(len(op.qubits) == 2 for op in program.ops) << min(program.width, MAX_QUBITS)
+
+
+def _sweep(members: Mapping[int, Member], device: Device) -> _Weighed | None:
     if not (sample := _sample(members, device)):
         return None
     kind = type(next(iter(sample.values())))
@@ -87,7 +104,7 @@ def _sweep(members: Mapping[int, Member], device: Device) -> Pool | None:
         # The fitted device explains it, so the steps are judged on that, as single runs are.
         posterior, faults = Posterior(part.runs, hint=posterior.log_odds), ()
     typical = float(np.median([run.misfit for run in found.runs]))
-    return Pool(posterior, dict.fromkeys(members, faults), max(typical, GOOD_FIT))
+    return posterior, dict.fromkeys(members, faults), max(typical, GOOD_FIT)
 
 
 def _mistakes(cause: Cause) -> tuple[Fault, ...]:
@@ -105,7 +122,7 @@ def _stands_in(cause: Cause, faults: Sequence[Fault]) -> bool:
 
 def _across(
     members: Mapping[int, Member], firsts: Mapping[int, Member], device: Device
-) -> Pool | None:
+) -> _Weighed | None:
     """The likeliest mistake that has a meaning in any circuit, such as a convention."""
     sample = _sample(firsts, device)
     totals: dict[Hashable, list[float]] = defaultdict(list)
@@ -136,7 +153,7 @@ def _across(
     if np.median([run.misfit for run in posterior.software[0].runs]) > 2.5 * GOOD_FIT:
         return None
     found = ((index, _portable(member.outline).get(best[0])) for index, member in members.items())
-    return Pool(posterior, {index: (fault,) for index, fault in found if fault})
+    return posterior, {index: (fault,) for index, fault in found if fault}, None
 
 
 def _portable(outline: Outline) -> dict[Hashable, Fault]:
@@ -226,7 +243,6 @@ def judge_together(
     pools: Sequence[Pool],
     members: Mapping[int, Member],
     learnt: Mapping[int, Learnt | None],
-    model: Anfis,
 ) -> Judged:
     """Diagnoses of single runs, corrected by what their pools say.
 
@@ -239,14 +255,12 @@ def judge_together(
             k: found[k] for k in pool.faults if k in found and found[k].logic_status != "mismatch"
         }
         cleared = all(each.logic_status == "cleared" for each in own.values())
-        decision = decide(pool.posterior, model, cleared=cleared)
+        decision = pool.decisions[cleared]
         if decision.verdict is Verdict.HARDWARE_NOISE:
             usual = _usual(own, pool.typical) if pool.typical else {}
             excused |= usual.keys()
             found |= {k: _cleared(each) for k, each in usual.items() if not _suspect(each)}
-        elif decision.verdict is Verdict.SOFTWARE_BUG or pool.posterior.log_odds > (
-            3 if cleared else -1.5
-        ):
+        elif decision.verdict is Verdict.SOFTWARE_BUG or pool.log_odds > (3 if cleared else -1.5):
             runs = {k: members[k].likelihood(learnt.get(k)) for k in own}
             blamed = {
                 k: _blamed(own[k], run, pool.faults[k], decision) for k, run in runs.items() if run
