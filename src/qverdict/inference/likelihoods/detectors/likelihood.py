@@ -36,7 +36,7 @@ _FEW = 8192  # The shots on which an order of the records is first tried.
 _DISORDER = 25.0  # The nats against an order of the records if another has far fewer events.
 _EXCUSED = 3.0  # The nats that each series may cost before it counts as misfit.
 # A check is hot at this many times its usual weight, and a part is bad at that many times its own.
-_HOT, _BAD = 1.35, 3.5
+_HOT, _BAD = 1.22, 3.0
 
 
 class Shots(NamedTuple):
@@ -386,11 +386,13 @@ class DetectorLikelihood(RunLikelihood):
         scale = usual + layout.pooled(usable) * np.median(own.events.weights[:count]) + 1e-9
         spread = layout.pooled(usable * own.events.variances) ** 0.5
         single = np.arange(len(usual)) <= layout.series[count - 1]
+        # A part is used in every round, so one that shows in a single round must stand out more.
+        once = (layout.pooled(usable) < 2) & (layout.rounds.max() > 2)
         uneven = np.abs(excess / (usual + 1e-12))[single & (usual > 0)]
-        least = float(np.clip(3 * np.median(uneven), _HOT - 1, 1)) if len(uneven) else 1.0
+        least = np.clip(2 * np.median(uneven) if len(uneven) else 1, _HOT - 1, 1) + once
         found: list[Finding] = []
         for _ in range(4):
-            hot = single & (excess > least * usual + 5 * spread) & (excess > 0.12 * scale)
+            hot = single & (excess > least * usual + 5 * spread) & (excess > 0.08 * scale)
             if not hot.any():
                 break
             worst = int(np.argmax(hot * excess / scale))
@@ -400,16 +402,16 @@ class DetectorLikelihood(RunLikelihood):
             what, qubits = best = max(parts, key=lambda k: sizes[k] * parts[k] @ (excess / scale))
             excess = excess - sizes[best] * parts[best]
             excess[worst] = 0
-            plain = self.rates[labels].mean() < 1.25 * np.median(self.rates)
-            if plain or sizes[best] < (_BAD - 1) * own.costs.level:
+            if sizes[best] < (_BAD - 1) * own.costs.level:
                 continue
             name = name_qubits(self.outline.program, qubits)
             message = (
                 f"{f'The {what} of {name}' if what else name.capitalize()} is far worse "
                 "than the rest: "
                 f"{self.outline.circuit.name_detectors(labels, 1)} fired in "
-                f"{self.rates[labels].mean():.1%} of shots, where the median detector did in "
-                f"{np.median(self.rates):.1%}. Calibrate it again, or avoid it."
+                f"{self.rates[labels].mean():.1%} of shots, where about "
+                f"{-np.expm1(-own.weights[labels] * own.costs.level).mean() / 2:.1%} is usual. "
+                "Calibrate it again, or avoid it."
             )
             found.append(Finding("bad_coupler" if qubits[1:] else "bad_qubit", message, qubits))
         return [*{each.qubits: each for each in found[::-1]}.values()][::-1] + self._climb()
