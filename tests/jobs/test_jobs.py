@@ -124,6 +124,10 @@ def test_a_saved_device_comes_back_whole_and_improves_later_calls(job, tmp_path)
         assert after.ideal == before.ideal
         later = qverdict.diagnose(circuit, counts, device=path)
         assert (later.verdict, later.findings[0].kind) == (Verdict.HARDWARE_NOISE, "bad_qubit")
+    logical = layered(rng := np.random.default_rng(6), 2)
+    counts = FAULTY.counts(FAULTY.compile(logical), 4000, rng)
+    placed = qverdict.diagnose(logical, counts, device=path, layout=FAULTY.places)
+    assert placed.verdict is Verdict.HARDWARE_NOISE
 
 
 @pytest.mark.parametrize(

@@ -115,8 +115,7 @@ def folded(program: Program, after: Mapping[int, Array]) -> Changes:
 def known(noisy: NoisyProgram) -> dict[Key, Estimate]:
     """What has been learnt of the parts that a program uses, on its own qubits."""
     learnt = noisy.device.learnt
-    # A compiler hides which parts ran which gates.
-    if learnt is None or (learnt.physical and not noisy.as_run):
+    if learnt is None or (learnt.physical and not (noisy.as_run or _unrouted(noisy))):
         return {}
     places = noisy.places if learnt.physical else noisy.program.qubits
     own = {place: qubit for qubit, place in enumerate(places)}
@@ -126,6 +125,16 @@ def known(noisy: NoisyProgram) -> dict[Key, Estimate]:
         if part and own.keys() >= set(part) and acts(noisy, name)
         for qubits in [[own[place] for place in part]]
     }
+
+
+def _unrouted(noisy: NoisyProgram) -> bool:
+    """Whether each entangling gate is one native gate on a known coupler."""
+    couplers = {frozenset(pair) for pair in noisy.device.couplers}
+    return None not in noisy.places and all(
+        op.name in ("cx", "cz") and frozenset(noisy.places[q] for q in op.qubits) in couplers
+        for op in noisy.program.ops
+        if op.matrix is not None and op.qubits[1:]
+    )
 
 
 def acts(noisy: NoisyProgram, name: str) -> bool:
