@@ -103,7 +103,7 @@ def diagnose_job(
         shown.append((len(own), wholes[None].device if wholes[None].values else chip))
         for index, member in own.items():
             learnt[index] = fit.fitting(member) or chip.learnt
-            parts[index] = known_parts(member.noisy.corrected(wholes[member.frame]), stuck=True)
+            parts[index] = known_parts(member.noisy.corrected(wholes[member.frame]))
     results = diagnose_many(
         [_on(run, learnt.get(index)) for index, run in enumerate(listed)],
         workers=workers,

@@ -30,9 +30,9 @@ class Learnt:
         values: `detuning` is in radians a second. `gate_phase` is in radians at each two-qubit gate
             of a qubit, and on a pair it is what the first gains beyond that; `zz` is the same for a
             coupler, and `over_rotation` a share of each pulse. `stuck_at_0` and `stuck_at_1` are
-            shares of runs. The rest are natural logarithms of factors on calibrated errors: `level`
-            on all gates and waits, `flip`, `phase` and `coupler` on a part's, `readout` on the
-            whole device's or a qubit's, and `tilt` on misreading a 0 and, inversely, a 1.
+            shares of shots. The rest are natural logarithms of factors on calibrated errors:
+            `level` on all gates and waits, `flip`, `phase` and `coupler` on a part's, `readout` on
+            the whole device's or a qubit's, and `tilt` on misreading a 0 and, inversely, a 1.
         runs: How many runs they come from.
         physical: The qubits are the device's. Otherwise they are those of one circuit.
     """

@@ -14,6 +14,7 @@ import numpy as np
 from qverdict.arrays import Array
 from qverdict.circuit.gates import rotations
 from qverdict.circuit.program import Changes, Program
+from qverdict.devices.learnt import Estimate
 from qverdict.faults import operations as do
 from qverdict.faults.fault import HARDWARE_KINDS, Fault, FaultBatch, Group, Operation, Part, Sites
 from qverdict.faults.orders import misreading
@@ -21,7 +22,7 @@ from qverdict.faults.outline import Outline
 from qverdict.faults.single import ANGLES, STEP, added
 from qverdict.faults.wording import name_part
 from qverdict.results import Finding
-from qverdict.simulation.coherent import folded, known, turns_of, unitaries
+from qverdict.simulation.coherent import folded, is_stuck, known, turns_of, unitaries
 from qverdict.simulation.noise import NoisyProgram
 
 # In IBM's calibrations of 2,826 qubits, 1% are stuck on one value and most of those are marked as
@@ -117,8 +118,8 @@ def coherent_fault(
     )
 
 
-def known_parts(noisy: NoisyProgram, *, stuck: bool = False) -> list[Finding]:
-    """The program's parts that a job clearly showed to be faulty, with `stuck` readouts or not."""
+def known_parts(noisy: NoisyProgram) -> list[Finding]:
+    """The program's parts that a job clearly showed to be faulty, clearest first."""
     found = []
     for (name, part), (value, error) in known(noisy).items():
         words, coherent = "", COHERENT.get(name)
@@ -128,7 +129,7 @@ def known_parts(noisy: NoisyProgram, *, stuck: bool = False) -> list[Finding]:
             words = (
                 f"{_WORN[name]} about {math.exp(value):.0f} times more than calibrated; avoid it"
             )
-        elif stuck and name.startswith("stuck") and value > 0.7 and error < 0.15:
+        elif name.startswith("stuck") and is_stuck(Estimate(value, error)):
             words = f"always reads {name[-1]}; avoid it"
         if words and abs(value) > 3 * error:
             text, kind = f"{name_part(noisy, part)} {words}.", HARDWARE_KINDS[len(part) - 1]
@@ -278,8 +279,4 @@ def _stuck(
 ) -> float:
     """The chance of a broken readout, after what a job's other runs showed of it."""
     seen = known(noisy).get((f"stuck_at_{int(chances[0])}", part))
-    if seen is None:
-        return prior
-    if seen.value < 0.3:
-        return prior * _RULED_OUT
-    return 0.9 if seen.value > 0.7 and seen.error < 0.15 and chances[0] != 0.5 else prior
+    return prior * _RULED_OUT if seen and seen.value < 0.3 else prior

@@ -127,6 +127,23 @@ def known(noisy: NoisyProgram) -> dict[Key, Estimate]:
     }
 
 
+def known_misreads(noisy: NoisyProgram) -> tuple[tuple[int, float, float], ...]:
+    """The outputs whose readout is known to be stuck, with their chances to misread a 0 and a 1."""
+    values, program = known(noisy), noisy.program
+    return tuple(
+        (bit, share * value, share * (1 - value))
+        for bit, at in enumerate(program.readouts if values else ())
+        for value in (0, 1)
+        if (seen := values.get((f"stuck_at_{value}", program.ops[at].qubits))) and is_stuck(seen)
+        for share in [min(seen.value, 0.99)]
+    )
+
+
+def is_stuck(seen: Estimate) -> bool:
+    """Whether a job clearly showed that a readout is stuck."""
+    return seen.value > 0.7 and seen.error < 0.15
+
+
 def _unrouted(noisy: NoisyProgram) -> bool:
     """Whether each entangling gate is one native gate on a known coupler."""
     couplers = {frozenset(pair) for pair in noisy.device.couplers}

@@ -25,7 +25,7 @@ from qverdict.inference.likelihoods.histogram import Histogram
 from qverdict.inference.likelihoods.histogram.fit import GATE_EXCESS, READOUT_EXCESS
 from qverdict.inference.likelihoods.histogram.likelihood import MAX_QUBITS
 from qverdict.inference.search import GOOD_FIT
-from qverdict.simulation.coherent import acts, turns_of
+from qverdict.simulation.coherent import acts, is_stuck, turns_of
 
 REPEATED = 0.1  # The correlation of what the model leaves out, between runs of one structure.
 # The scale and the degrees of freedom of each Student prior.
@@ -35,7 +35,7 @@ _PRIORS = {
     "zz": (0.04, 3),
     "over_rotation": (0.012, 2),
 }
-_PRIORS |= {"tilt": (0.3, 5), "stuck_at_0": (0.5, 5), "stuck_at_1": (0.5, 5)}
+_PRIORS |= {"tilt": (0.3, 5), "stuck_at_0": (2, 5), "stuck_at_1": (2, 5)}
 _FACTOR_PRIOR = (0.45, 4.0)
 _GRID = np.array([-2.2, -1.6, -1.0, -0.5, 0.5, 1.0, 1.6, 2.2])  # In a large error's mean size.
 _ROUNDS, _SCANS, _MOST_PROPOSED = 9, (0, 3), 24
@@ -61,7 +61,7 @@ class _Run:
     columns: Ints
     at: Floats
     evidence: Evidence
-    stuck: dict[tuple[Quantity, int], bool]
+    stuck: dict[tuple[Quantity, int], float]
 
     def __init__(self, member: Member, share: float) -> None:
         self.member, self.share, self.weight = member, share, share
@@ -91,6 +91,7 @@ class DeviceFit:
         empty: Floats = np.zeros(0)
         self._values = self._variances = self._scales = self._freedoms = self._centres = empty
         self._room = _HELD_BYTES
+        self._broken: dict[Quantity, Estimate] = {}
         # Runs of one circuit repeat the same evidence, and those of one structure some of it.
         same, alike = (
             Counter(getattr(m, name) for m in members) for name in ("circuit", "structure")
@@ -112,8 +113,7 @@ class DeviceFit:
             weights = np.array([_STUCK_PRECISION / uses[key] for key in run.stuck])
             seen = Evidence(quantities, np.diag(weights), weights * [*run.stuck.values()], weights)
             self._stuck.append((run, self._place(quantities), seen))
-            # The fit has no stuck bits, so it would put one down to something else.
-            run.share *= 1e-4 if any(run.stuck.values()) else 1
+        self._allow_for_stuck()
         for step in range(_ROUNDS if self._runs else 0):
             report(0.25 + 0.75 * step / _ROUNDS)
             if not (step in _SCANS and self._jump()):
@@ -193,7 +193,23 @@ class DeviceFit:
             covariance = np.linalg.inv(precision + np.diag(stiffness))
             values, variances = covariance @ pull, np.abs(covariance.diagonal())
         found = self._estimates(columns.tolist(), values, _errors(variances, stiffness))
-        return self._learnt(member.frame, found)
+        # A readout is stuck even in a run that could not show it.
+        unseen = {k: each for k, each in self._broken.items() if self._columns[k] not in columns}
+        return self._learnt(member.frame, found | unseen)
+
+    def _allow_for_stuck(self) -> None:
+        """Simulate the readouts that are stuck, and set aside any other run with a constant bit."""
+        totals: dict[Quantity, Floats] = defaultdict(lambda: np.zeros(2))
+        for _, _, seen in self._stuck:
+            for quantity, *sums in zip(seen.quantities, seen.pull, seen.reach, strict=True):
+                totals[quantity] += sums
+        found = {key: Estimate(lost / count, count**-0.5) for key, (lost, count) in totals.items()}
+        self._broken = {key: each for key, each in found.items() if is_stuck(each)}
+        for run in self._runs:
+            if any(key in self._broken for key, _ in run.stuck):
+                self._simulate(run)
+            if any(lost and key not in self._broken for (key, _), lost in run.stuck.items()):
+                run.share *= 1e-4
 
     def _estimates(
         self, columns: Iterable[int], values: Floats, errors: Floats
@@ -219,7 +235,7 @@ class DeviceFit:
         columns = getattr(run, "columns", np.zeros(0, int))
         # Errors too large to rule anything out keep the faults' priors as they are.
         found = self._estimates(columns.tolist(), self._values[columns], np.full(len(columns), 3.9))
-        learnt = self._learnt(run.member.frame, found)
+        learnt = self._learnt(run.member.frame, found | self._broken)
         likelihood = run.member.likelihood(learnt if learnt.values else None)
         return likelihood if isinstance(likelihood, Histogram) else None
 

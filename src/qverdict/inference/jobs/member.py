@@ -136,8 +136,8 @@ def evidence_of(member: Member, run: Histogram) -> Evidence:
     return Evidence(quantities, curvature[np.ix_(rows, rows)], pull[rows], np.array(reach))
 
 
-def stuck_bits(member: Member, run: Histogram) -> dict[tuple[Quantity, int], bool]:
-    """For each qubit and its bit that should often have some value, whether it hardly ever has."""
+def stuck_bits(member: Member, run: Histogram) -> dict[tuple[Quantity, int], float]:
+    """For each qubit and bit that should often have a value, the share lost, if that is most."""
     program, stuck = run.outline.program, {}
     seen, ideal = parities(run.observed.frequencies), run.model.envelope.ideal
     least = max(0.2, 20 / run.observed.shots)
@@ -146,7 +146,9 @@ def stuck_bits(member: Member, run: Histogram) -> dict[tuple[Quantity, int], boo
             wanted, found = ((1 - sign * each[1 << bit]) / 2 for each in (ideal, seen))
             if wanted > least and at in program.final_measurements:
                 quantity = member.quantity(f"stuck_at_{value}", program.ops[at].qubits)
-                stuck[quantity, program.outputs[bit]] = found < 0.15 * wanted
+                stuck[quantity, program.outputs[bit]] = (1 - found / wanted) * (
+                    found < 0.25 * wanted
+                )
     return stuck
 
 

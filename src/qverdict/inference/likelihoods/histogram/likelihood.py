@@ -25,7 +25,12 @@ from qverdict.inference.likelihoods.histogram.sensitivity import Sensitivity
 from qverdict.inference.search import Screened
 from qverdict.inputs.model import Counts
 from qverdict.results import Comparison, Finding
-from qverdict.simulation.coherent import as_it_runs, known_unitaries, with_turns_kept
+from qverdict.simulation.coherent import (
+    as_it_runs,
+    known_misreads,
+    known_unitaries,
+    with_turns_kept,
+)
 from qverdict.simulation.dense import Dense, dense_form
 
 MAX_QUBITS = 12
@@ -58,7 +63,8 @@ class Histogram(RunLikelihood):
         self.outline, self.noisy, self.dense = outline, outline.noisy, dense
         self.observed, self.wiring, self._seed = observed, wiring, seed
         envelope = model.envelope if model else build_envelope(dense, self.noisy, seed)
-        self.model = NoiseModel(envelope, self.noisy, wiring.misreads if wiring else ())
+        forced = (*known_misreads(self.noisy), *(wiring.misreads if wiring else ()))
+        self.model = NoiseModel(envelope, self.noisy, forced)
         self.capacity = int(min(_WORK / dense.row_cost, 800 * max(outline.program.width - 3, 1)))
 
     @classmethod
