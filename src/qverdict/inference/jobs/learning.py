@@ -36,7 +36,9 @@ _PRIORS = {
     "over_rotation": (0.012, 2),
 }
 _PRIORS |= {"tilt": (0.3, 5), "stuck_at_0": (2, 5), "stuck_at_1": (2, 5)}
-_FACTOR_PRIOR = (0.45, 4.0)
+# With long tails, a huge level and tiny factors on the parts could together mimic some runs' bugs.
+_PRIORS |= {"level": (0.45, 1e3), "readout": (0.45, 8)}
+_FACTOR_PRIOR = (0.45, 20.0)
 _GRID = np.array([-2.2, -1.6, -1.0, -0.5, 0.5, 1.0, 1.6, 2.2])  # In a large error's mean size.
 _ROUNDS, _SCANS, _MOST_PROPOSED = 9, (0, 3), 24
 _DOUBTFUL = 6.0  # The nats of misfit at which a run counts half.
