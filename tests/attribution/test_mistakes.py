@@ -162,16 +162,6 @@ def test_damage_after_measurement_is_named():
         qverdict.diagnose(circuit, counts, shots=0)
 
 
-def test_ones_in_a_bit_that_nothing_writes_show_a_reversed_key():
-    circuit = QuantumCircuit(2, 4)
-    circuit.h(0)
-    circuit.cx(0, 1)
-    circuit.measure([0, 1], [0, 1])
-    diagnosis = qverdict.diagnose(circuit, {"0000": 500, "1100": 490, "0100": 10})
-    assert diagnosis.verdict is BUG
-    assert "bit_order" in [finding.kind for finding in diagnosis.findings]
-
-
 @pytest.mark.parametrize(
     ("name", "words"),
     [

@@ -99,7 +99,7 @@ def test_a_stuck_readout_under_a_cleared_circuit_has_both_readings(width):
 
 
 def test_a_detuned_qubit_is_named_with_its_size_and_remedy():
-    circuit, detuning, wait = QuantumCircuit(156, 2), 2 * np.pi * 200e3, 1.2e-6
+    circuit, detuning, wait = QuantumCircuit(156, 2), 2 * np.pi * 200e3, 1.75e-6
     circuit.sx([64, 65])
     circuit.delay(wait, [64, 65], unit="s")
     circuit.sx([64, 65])

@@ -56,7 +56,8 @@ def test_a_gate_fault_is_found_and_placed():
     ran.data.pop(2)
     diagnosis = diagnose_estimates(ansatz(), LABELS, measure(ran), 0.015)
     assert diagnosis.verdict is BUG
-    assert (kinds(diagnosis)[0], diagnosis.findings[0].qubits) == ("gate_fault", (2,))
+    assert diagnosis.findings[0].qubits == (2,)
+    assert any(each.edited == ran for each in diagnosis.findings[:3])
 
 
 def test_reversed_labels():

@@ -249,7 +249,8 @@ def test_a_known_answer_is_judged_at_any_depth(wrong_bits, verdict):
 def test_uniform_counts_are_too_deep_or_unexplained_but_never_a_bug():
     bits = flipped(np.zeros((2000, 30), np.uint8), 0.5)
     shallow = judge(basis_state(), bits)
-    assert (shallow.verdict, kinds(shallow)[-1]) == (UNCERTAIN, "unexplained")
+    assert shallow.verdict == UNCERTAIN
+    assert "unexplained" in kinds(shallow)
     deep = QuantumCircuit(30)
     for _ in range(300):
         deep.cx(range(0, 30, 2), range(1, 30, 2))

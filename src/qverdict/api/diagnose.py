@@ -10,7 +10,7 @@ from qverdict.circuit.source import with_sources
 from qverdict.errors import InputError
 from qverdict.faults.outline import Outline
 from qverdict.inference.case import Case, read_case
-from qverdict.inference.damage import damage
+from qverdict.inference.damage import lost_shots
 from qverdict.inference.findings import diagnosis_of, out_of_reach
 from qverdict.inference.likelihoods.counts import likelihood_of
 from qverdict.inference.posterior import decision_model, infer
@@ -144,11 +144,11 @@ def _judge(case: Case, model: ModelLike | None, shots: int | None, *, cleared: b
             diagnosis = by_reference(case, posterior, diagnosis, anfis)
     else:
         diagnosis = out_of_reach(case.noisy.budget, case.program.width, _PREDICTABLE)
-    if damaged := damage(case, shots):
+    if damaged := lost_shots(case.counts.shots, shots):
         summary = (
-            f"The counts were damaged after measurement. {damaged[0].message.partition('. ')[0]}."
+            f"The counts were damaged after measurement. {damaged.message.partition('. ')[0]}."
         )
-        found = {"summary": summary, "findings": tuple(damaged), "rules": ()}
+        found = {"summary": summary, "findings": (damaged,), "rules": ()}
         return replace(diagnosis, verdict=Verdict.SOFTWARE_BUG, p_noise=0.0, **found)  # type: ignore[arg-type]
     return diagnosis
 

@@ -13,11 +13,12 @@ from qverdict.results import Rule, Verdict
 # noisy ones. There a fault needs odds of 12 to 1.
 _ROUGH_SIGNAL, _ROUGH_LOG_ODDS = 0.55, 2.5
 _LEAST_GAIN = 0.3  # The share of the misfit that a fault must remove to count as its explanation.
-_MOST_STRAIN = 1.9  # About 17 nats of misfit, which few correct runs exceed.
+_MOST_MISFIT = 1.9  # About 17 nats of misfit, which few correct runs exceed.
 _DEAD_SIGNAL, _WEAK_SIGNAL = 0.12, 0.3
 # A run that keeps under this share of what the calibration foresees on a poor day is unexplained.
 _LEAST_RETAINED = 0.5
 _MOST_LEVEL = 9.0
+_WEAK_MARGIN = 0.1
 # Once the circuit is cleared, only the bugs that come between it and the counts remain.
 _PIPELINE_SHARE = 0.15
 
@@ -50,50 +51,44 @@ def decide(posterior: Posterior, model: Anfis, *, cleared: bool = False) -> Deci
     A bug needs a fault that fits, and more confidence if it contradicts the logic check. Noise
     needs a plausible fit in absolute terms, and results that could have shown a fault.
     """
-    features = posterior.features
-    p_noise = model.p_noise(features)
+    p_noise = model.p_noise(posterior.features)
+    verdict, doubt = model.verdict(p_noise), _doubt(posterior)
     if cleared:
         p_noise /= p_noise + (1 - p_noise) * _PIPELINE_SHARE
-    verdict, doubt = model.verdict(p_noise), _doubt(posterior)
-    if cleared and _broken_readout(posterior):
-        doubt = "both_fit"
+        verdict, doubt = model.verdict(p_noise), "both_fit" if _broken_readout(posterior) else doubt
     if verdict is Verdict.SOFTWARE_BUG:
-        supported = _explained(posterior)
-        if cleared:
-            supported = (
-                supported and p_noise < model.bug_threshold / 3 and not _broken_readout(posterior)
-            )
+        contradicts = cleared and (p_noise > model.bug_threshold / 3 or _broken_readout(posterior))
+        supported = _explained(posterior, doubt) and not contradicts
     else:
         # Most missed bugs hide under a weak signal.
         weak = posterior.signal.left < _WEAK_SIGNAL
-        supported = not doubt and not (weak and p_noise < (1 + model.noise_threshold) / 2)
-    rules = (_VETO,) * (doubt in ("misfit", "lost_signal")) + model.fired_rules(features)
+        supported = not doubt and p_noise > model.noise_threshold + _WEAK_MARGIN * weak
+    rules = (_VETO,) * (doubt in ("misfit", "lost_signal")) + model.fired_rules(posterior.features)
     return Decision(verdict if supported else Verdict.UNCERTAIN, p_noise, rules, doubt)
 
 
-def _explained(posterior: Posterior) -> bool:
+def _explained(posterior: Posterior, doubt: Doubt) -> bool:
     """Whether some fault is likelier than any hardware, and removes much of the misfit."""
-    rough = posterior.runs[0].outline.program.dynamic or posterior.bug.signal.left < _ROUGH_SIGNAL
-    likelier = posterior.log_odds > (_ROUGH_LOG_ODDS if rough else 0)
-    return likelier and posterior.features["fault_gain"] > _LEAST_GAIN
+    run, bug = posterior.runs[0], posterior.bug
+    rough = run.outline.program.dynamic or bug.signal.left < _ROUGH_SIGNAL
+    likelier = posterior.log_odds > _ROUGH_LOG_ODDS * (rough and doubt != "misfit")
+    return (
+        likelier and posterior.features["fault_gain"] > _LEAST_GAIN and not run.could_be_decay(bug)
+    )
 
 
 def _doubt(posterior: Posterior) -> Doubt:
-    signal, noise = posterior.signal, posterior.noise
-    if posterior.features["noise_strain"] > _MOST_STRAIN:
+    noise = posterior.noise
+    signal = noise.signal if posterior.part else posterior.signal
+    if posterior.features["noise_misfit"] > _MOST_MISFIT:
         return "misfit"
-    weak = signal.left < _DEAD_SIGNAL or (signal.left < _WEAK_SIGNAL and signal.power < CLEAR)
-    # A bug can flatten the output too, so the calibration must foresee much of the loss.
-    if weak and signal.foreseen < _WEAK_SIGNAL:
-        return "too_deep"
-    retained = (
-        min(noise.signal.retained, noise.signal.left)
-        if posterior.part
-        else min(signal.retained, signal.left)
-    )
+    # A bug can flatten the output too, so the calibration must foresee most of the loss.
+    retained = min(signal.retained, signal.left)
     worse = noise.fit.level > _MOST_LEVEL and retained < 0.8 * signal.foreseen**2
-    if weak or worse or retained < _LEAST_RETAINED * signal.foreseen:
+    if worse or retained < _LEAST_RETAINED * (signal.foreseen - _DEAD_SIGNAL / 2):
         return "lost_signal"
+    if signal.left < _DEAD_SIGNAL or (signal.left < _WEAK_SIGNAL and signal.power < CLEAR):
+        return "too_deep" if signal.foreseen < _WEAK_SIGNAL + 0.1 else "lost_signal"
     if signal.obstacle:
         return "obstacle"
     # A part that acts just like some bug, such as a stuck readout, is never a reason to relax.

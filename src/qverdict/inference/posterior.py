@@ -20,14 +20,16 @@ Cause: TypeAlias = Explanation[RunLikelihood]
 
 _MIMIC = 0.03  # The chance that a site's own hardware acts like some bug.
 
-# Every run has these, and the paper's seven. Stored models name them, so their names stay.
+# A stored model names its features, so each keeps its name and meaning. Besides those that are
+# trained on, every run has the paper's seven, and two that leave faulty parts out of account.
+_WITHOUT_PARTS = ("fault_evidence", "noise_strain")
 LABELS = {
-    "fault_evidence": "the evidence for a fault",
+    "bug_evidence": "the evidence for a bug",
     "hardware_evidence": "the evidence for a faulty part",
     "fault_size": "the fault's effect",
     "fault_over_noise": "the fault's size against the noise",
     "fault_gain": "the share of the misfit that the fault removes",
-    "noise_strain": "the misfit of noise alone",
+    "noise_misfit": "the misfit of the best hardware",
     "fault_strain": "the misfit left after the fault",
     "noise_residual": "the distance from the best noise",
     "fault_residual": "the distance left after the fault",
@@ -106,12 +108,14 @@ class Posterior:
         rarity = max(-self.part.log_prior - 4, 0) if self.part else 0
         noise, fault = (float(np.median([k.misfit for k in runs])) for runs in (noisy, buggy))
         found = {
-            "fault_evidence": math.asinh(self.log_odds / 4),
+            "bug_evidence": math.asinh(self.log_odds / 4),
+            "fault_evidence": math.asinh((self.log_odds + np.logaddexp(self.hardware_odds, 0)) / 4),
             "hardware_evidence": math.asinh(max(self.hardware_odds, -4) / 4),
             "fault_size": size,
             "fault_over_noise": math.log((size + 0.02) / (self.bug.fit.moved + 0.02)),
             "fault_gain": max((before - after) / (before + 3), -0.5) * bool(self.software),
-            "noise_strain": math.log1p((noise + rarity) / 3),
+            "noise_misfit": math.log1p((noise + rarity) / 3),
+            "noise_strain": math.log1p(run.misfit / 3),
             "fault_strain": math.log1p(fault / 3),
             "noise_residual": self.noise.fit.residual,
             "fault_residual": self.bug.fit.residual,
@@ -135,7 +139,9 @@ class Posterior:
 
 def decision_model(source: ModelLike | None) -> Anfis:
     """The shipped decision layer, or the user's."""
-    return load_model(source, method="calibrated", features=[*paper.LABELS, *LABELS])
+    return load_model(
+        source, method="calibrated", features=[*paper.LABELS, *_WITHOUT_PARTS, *LABELS]
+    )
 
 
 def infer(

@@ -242,9 +242,16 @@ def _fit(
     effects = np.array([np.concatenate(each.effects) for each in pool])
     # A fault after the measurements leaves other noise than a gate with the same ideal output.
     rewired = np.array([bool(each.fault.operation.wiring) for each in pool])
-    left = np.arange(len(pool))
+    left, scores = np.arange(len(pool)), np.array([each.score for each in pool])
     explanations: list[Explanation[L]] = []
-    while len(left) and len(explanations) < most and pool[left[0]].score > pool[0].score - 5:
+    while len(left):
+        if len(explanations) >= most or pool[left[0]].score < pool[0].score - _SLACK:
+            # The simplest account is worth a fit even when it is somewhat behind.
+            left = left[rewired[left] & (scores[left] > scores[0] - 2 * _SLACK)]
+            if not len(left) or any(
+                each.options[0][0][0].operation.wiring for each in explanations
+            ):
+                break
         lead = pool[left[0]]
         gaps = np.square(effects[left] - effects[left[0]]).sum(axis=1)
         similar = gaps <= _SIMILAR * np.square(effects[left[0]]).sum()

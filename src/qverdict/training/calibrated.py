@@ -35,19 +35,19 @@ _MIXTURE: dict[Callable[..., LabelledCase], int] = {
 }
 _LARGE_PART_CHANCE = 0.15
 _PREMISES = (
-    {"fault_evidence": "low", "noise_strain": "low"},
-    {"fault_evidence": "low", "noise_strain": "high"},
-    {"fault_evidence": "moderate", "signal_loss": "low"},
-    {"fault_evidence": "moderate", "signal_loss": "high"},
-    {"fault_evidence": "high", "fault_strain": "low"},
-    {"fault_evidence": "high", "fault_strain": "high"},
+    {"bug_evidence": "low", "noise_misfit": "low"},
+    {"bug_evidence": "low", "noise_misfit": "high"},
+    {"bug_evidence": "moderate", "signal_loss": "low"},
+    {"bug_evidence": "moderate", "signal_loss": "high"},
+    {"bug_evidence": "high", "fault_strain": "low"},
+    {"bug_evidence": "high", "fault_strain": "high"},
 )
 _OPTIONS = FitOptions(
     rules=len(_PREMISES),
     penalty=0.0,
     stop_on="loss",
     premises=_PREMISES,
-    signs={"fault_evidence": -1, "fault_over_noise": -1, "fault_gain": -1},
+    signs={"bug_evidence": -1, "fault_over_noise": -1, "fault_gain": -1},
     learning_rate=0.03,
     weight_decay=1e-3,
     epochs=800,

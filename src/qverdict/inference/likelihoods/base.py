@@ -121,6 +121,10 @@ class RunLikelihood(ABC):
         """A family of the faults that only results of this form can have."""
         return ()
 
+    def could_be_decay(self, other: Self) -> bool:
+        """Whether one qubit that loses its phase would look just like the fault in `other`."""
+        return False
+
     def bad_parts(self) -> list[Finding]:
         """Qubits and couplers that the fit needs to be far worse than their calibration."""
         return []

@@ -11,7 +11,7 @@ from qverdict.arrays import Bits, Floats, Ints
 from qverdict.faults.fault import Fault, FaultBatch, Group, Operation, Sites, Wiring
 from qverdict.faults.outline import Outline
 from qverdict.inference.likelihoods.paulis.envelope import Envelope, Measured
-from qverdict.inference.likelihoods.paulis.likelihood import PauliLikelihood
+from qverdict.inference.likelihoods.paulis.likelihood import SIGNAL, PauliLikelihood
 from qverdict.inference.likelihoods.paulis.responses import Responses
 from qverdict.inputs.model import Estimates
 from qverdict.inputs.observables import Slip, Terms
@@ -130,6 +130,11 @@ class Expectations(PauliLikelihood):
         return self._judged.envelope(
             self._slips[wiring.order[0]].codes, self.start.measured.mitigated
         )
+
+    def could_be_decay(self, other: Expectations) -> bool:
+        moved = np.abs(other.start.ideal - self.start.ideal) > SIGNAL
+        one_qubit = (self.start.responses.exposure.qubit_uses[:, moved] > 0).all(axis=1).any()
+        return bool(one_qubit and (np.abs(other.start.ideal[moved]) < SIGNAL / 2).all())
 
     def label(self, row: int) -> str:
         return self._judged.terms.labels[int(self.rows[row])]

@@ -43,6 +43,8 @@ from qverdict.simulation.wide.paths import share
 
 SIGNAL = 0.15  # A smaller ideal value shows little.
 _STRAY = 0.05
+# The log density of a value that is anywhere in its range, on the envelope's scale, and its prior.
+_ANY_VALUE, _UNKNOWN_CAUSE = math.log(math.sqrt(math.tau) / 2), -2.5
 _MOST_LOCATIONS = 60
 _SHOWN = 32
 
@@ -172,7 +174,7 @@ class PauliLikelihood(RunLikelihood):
             return 0.0
         # One value may be turned upwards by a coherent error, but many are not, all at once.
         spread = math.hypot(error, 0.5 * math.sqrt(along**2 @ self.start.moments[1] ** 2), 0.01)
-        return min(max(seen - 1, 0) ** 2 / (2 * spread**2), 40.0)
+        return min(max(seen - 1, 0) ** 2 / spread**2 * 1.2, 40.0)
 
     @cached_property
     def signal(self) -> Signal:
@@ -299,6 +301,7 @@ class PauliLikelihood(RunLikelihood):
             # Where the edited circuit is out of reach, its strings meet the old one's noise.
             responses = self.start.responses.edited(outline.noisy) or self.start.responses
             responses.ideal = ideal, _ = self.start.ideal + effect, self.start.responses.ideal[1]
+            responses.doubt = self.start.responses.doubt
             start = replace(self.start, responses=responses, ideal=ideal)
         return self.supposing(outline, start, rewired=bool(wiring)) if start else None
 
@@ -311,7 +314,10 @@ class PauliLikelihood(RunLikelihood):
         return other
 
     def gain_over(self, other: Self) -> float:
-        return self.best.score - other.best.score + self.start.certainty - other.start.certainty
+        # Among thousands of faults, one fits a few values that have no known cause at all.
+        unknown = _ANY_VALUE * float(other.start.measured.weights.sum()) + _UNKNOWN_CAUSE
+        before = np.logaddexp(other.best.score, unknown) + other.start.certainty
+        return float(self.best.score + self.start.certainty - before)
 
     def distance(self, other: Self) -> float:
         ours, theirs = self.start, other.start

@@ -124,7 +124,7 @@ class Parities(PauliLikelihood):
             words = f"classical bit {listed(clbits[:8])} of the expected answer is inverted"
             own = np.searchsorted(program.outputs, clbits).tolist()
             operation = misreading(len(program.outputs), own, (1, 1), words, "logic_mismatch")
-            yield [Fault(operation, Group(((),)), 2e-3 * 0.6 ** len(columns))]
+            yield [Fault(operation, Group(((),)), 0.5 ** len(columns) / len(program.outputs))]
 
     def obstacle(self) -> str:
         program, ideal = self.outline.program, self.start.ideal

@@ -139,6 +139,7 @@ def _options(
     rarity = 2.5 if noisy.device.technology == "trapped-ion" else 1.0
     # A large circuit offers many parts, and so many chances for one to fit.
     base = BAD_COST + 0.4 * np.log(max(len(envelope.responses.network.locations) / 100, 1.0))
+    base += 0.2 * (kind != "readout")  # Readouts fail most often.
     for name, moved, severity in variants:
         costs = np.full(len(LOSSES), _SUSPECT_COST) if suspect else base + rarity * severity
         gains = envelope.gains(rows, shrink=shrink, shift=moved) - costs
