@@ -1,8 +1,8 @@
 """Every kind of verdict against the fastest way to merely simulate the run, buggy runs included.
 
 The peer is Aer with one depolarizing error on each kind of gate in use, the building of that model
-included. Circuits are the held-out ones of `qverdict evaluate`, compiled, and four in ten are buggy.
-Times are CPU seconds on one thread.
+included. Circuits are the held-out ones of `qverdict evaluate`, compiled, and four in ten are
+buggy. Times are CPU seconds on one thread.
 """
 
 import time

@@ -37,6 +37,10 @@ def diagnose(
     expected: Annotated[list[str] | None, options.EXPECTED] = None,
     device: options.DeviceOption = None,
     layout: options.LayoutOption = None,
+    shots: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="The shots asked for, so that lost ones show."),
+    ] = None,
     method: Annotated[
         Literal["calibrated", "paper"], typer.Option(help="How the verdict is reached.")
     ] = "calibrated",
@@ -92,7 +96,7 @@ def diagnose(
         "model": model,
         "probes": probes,
         "seed": seed,
-    }
+    } | ({} if shots is None else {"shots": shots})
     named = [Path(each) for each in (*(expected or ()), device, model) if each]
     output.check_destinations(
         {"report": report, "table": csv, "repair": repaired, "device": save_device},
@@ -118,7 +122,7 @@ def diagnose(
         runs = _only_run(paths)
     results: list[Diagnosis | Failure] = []
     jobs: list[JobDiagnosis] = []
-    together = not (apart or probes or method == "paper")
+    together = not (apart or probes or shots or method == "paper")
     try:
         with output.progress_bar(not one_run and not (as_json and sys.stdout.isatty())) as progress:
             runner = {"workers": workers, "scheduler": scheduler, "progress": progress}
@@ -190,8 +194,8 @@ def _stim_run(paths: list[Path], detections: bool, settings: dict[str, Any]) -> 
 
     if len(paths) not in (2, 3):
         raise InputError(f"{paths[0]} needs the file of its shots after it, then any of sweep bits")
-    if settings["method"] != "calibrated" or settings["layout"] or settings["probes"]:
-        raise InputError("--method, --layout and --probes do not apply to a Stim circuit")
+    if settings["method"] != "calibrated" or any(map(settings.get, ("layout", "probes", "shots"))):
+        raise InputError("--method, --layout, --shots and --probes do not apply to a Stim circuit")
     circuit, shots, *sweeps = paths
     given = {key: settings[key] for key in ("expected", "device", "seed", "model")}
     if detections or shots.suffix == ".dets" or shots.stem.lower().startswith(("detect", "dets")):

@@ -229,7 +229,7 @@ class Envelope:
         return (
             kept,
             responses.doubt + (levels.bias * single * pull) ** 2,
-            # Noise multiplies a value, so however uneven it is, it does not change the value's sign.
+            # Noise multiplies a value, so however uneven it is, the sign stays.
             (kept * np.minimum(uneven, 0.45)) ** 2
             + np.minimum(coherent * np.minimum(idle, 1.0) ** 2, 0.25),
             np.minimum(0.5 * coherent * np.minimum(squared, 1.0), 0.15),
