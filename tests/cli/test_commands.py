@@ -66,6 +66,11 @@ def test_options_reach_the_diagnosis(qverdict, form):
     assert result["layout"] == [3, 4, 5, 6, 7]
 
 
+def test_lost_shots_show_when_the_number_asked_for_is_given(qverdict):
+    (result,) = objects(qverdict("diagnose", "correct", "--shots", "100000", "--json")[1])
+    assert result["findings"][0]["kind"] == "decoding_fault"
+
+
 def test_a_too_deep_run_is_uncertain_unless_its_logic_is_cleared(qverdict):
     assert qverdict("diagnose", "too-deep")[0] == 3
     status, out, _ = qverdict("diagnose", "too-deep", "--expected", "111111")

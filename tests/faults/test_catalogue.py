@@ -100,6 +100,9 @@ def test_edited_circuits_have_the_predicted_output(make):
             said = describe([fault_at(batch, int(row))], circuit, outline.program)
             edited = said.finding("", circuit, outline.program).edited
             assert "{" not in said.clause
+            if edited is None:  # The fault changes nothing here.
+                assert said.program.ops == outline.program.ops
+                continue
             program = lower(edited)
             truth = ideal_probabilities(program) if program.dynamic else by_qiskit(edited)
             assert outputs[row] == pytest.approx(truth, abs=2e-5), said.clause

@@ -107,7 +107,7 @@ def _uncomputations(outline: Outline) -> _Weighted:
 
     ops = outline.program.ops
     for group, share in outline.groups:
-        for count in range(1, group.period):
+        for count in range(1, group.period * (" pass" not in group.words)):
             yield undoing(group.period, count), group, share
     # Where the loop does not show, as when its passes are unevenly spread.
     pairs = [(at, after) for at, after in pairwise(outline.gates) if ops[at].qubits[1:]]

@@ -255,7 +255,9 @@ def _additions(
     places: dict[tuple[int, int, int], float] = {}
     for at, qubit in zip(found.positions.tolist(), found.qubits.tolist(), strict=True):
         for other, odds in partners[qubit].items():
-            places[min(at, ends[other]), qubit, other] = odds
+            place = min(at, ends[other])
+            if not any(_is_record(outline, place, each) for each in (qubit, other)):
+                places[place, qubit, other] = odds
         if len(places) * len(variants) > room:
             break
     if not places:
@@ -269,6 +271,14 @@ def _additions(
     matrices = np.array([embed(standard_matrix(*key), order, 2) for key, order, _ in variants])
     priors = _ADDED * found.each_place * np.outer(list(places.values()), [v[2] for v in variants])
     yield added(table[:, 0], table[:, 1:], matrices, priors, addition)
+
+
+def _is_record(outline: Outline, at: int, qubit: int) -> bool:
+    """Whether a qubit was just measured, so that in the deferred form it holds the result."""
+    ops = outline.program.ops
+    earlier = (ops[k] for k in range(at - 1, -1, -1))
+    own = (op.name for op in earlier if qubit in op.qubits and op.name not in ("barrier", "delay"))
+    return outline.program.dynamic and next(own, "") == "measure"
 
 
 def _moved(ops: Sequence[Op], moves: list[tuple[int, int, int, float]]) -> LocalFaults:

@@ -9,10 +9,11 @@ from qverdict.inference.likelihoods.base import CLEAR
 from qverdict.inference.posterior import Posterior
 from qverdict.results import Rule, Verdict
 
-# The envelope is at its roughest on dynamic circuits, which no calibration covers, on very noisy
-# ones, and where a faulty part fits too. There a fault needs odds of 12 to 1, and 1,000 to 1 where
-# next to no signal is foreseen.
-_ROUGH_SIGNAL, _ROUGH_LOG_ODDS, _DEEP_LOG_ODDS = 0.55, 2.5, 7.0
+# The envelope is at its roughest on dynamic circuits, which no calibration covers, and on very
+# noisy ones. There a fault needs odds of 12 to 1.
+_ROUGH_SIGNAL, _ROUGH_LOG_ODDS = 0.55, 2.5
+# It always needs 3 to 1, and 1,000 to 1 where next to no signal is foreseen.
+_LEAST_LOG_ODDS, _DEEP_LOG_ODDS = 1.1, 7.0
 _LEAST_GAIN = 0.3  # The share of the misfit that a fault must remove to count as its explanation.
 _MOST_MISFIT = 1.9  # About 17 nats of misfit, which few correct runs exceed.
 _DEAD_SIGNAL, _WEAK_SIGNAL = 0.12, 0.3
@@ -71,9 +72,9 @@ def decide(posterior: Posterior, model: Anfis, *, cleared: bool = False) -> Deci
 def _explained(posterior: Posterior, doubt: Doubt) -> bool:
     """Whether some fault is likelier than any hardware, and removes much of the misfit."""
     run, bug = posterior.runs[0], posterior.bug
-    rough = run.outline.program.dynamic or bug.signal.left < _ROUGH_SIGNAL or doubt == "both_fit"
-    needed = {"misfit": 0, "too_deep": _DEEP_LOG_ODDS}.get(doubt, _ROUGH_LOG_ODDS * rough)
-    likelier = posterior.log_odds > needed
+    rough = run.outline.program.dynamic or bug.signal.left < _ROUGH_SIGNAL
+    needed = _DEEP_LOG_ODDS if doubt == "too_deep" else _LEAST_LOG_ODDS
+    likelier = posterior.log_odds > max(needed, _ROUGH_LOG_ODDS * (rough and doubt != "misfit"))
     return (
         likelier and posterior.features["fault_gain"] > _LEAST_GAIN and not run.could_be_decay(bug)
     )

@@ -8,7 +8,7 @@ cannot raise the odds of a bug. If the best still leaves a misfit, the search st
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
@@ -179,7 +179,8 @@ def _one_round(runs: Sequence[L], catalogue: Catalogue) -> Found[L]:
                     runs, _likely(batch, least), max((each.score for each in pool), default=-np.inf)
                 )
         pool.sort(key=lambda each: -each.score)
-        software = [each for each in pool[: 2 * _KEPT] if not each.fault.hardware]
+        kept = (each for k, each in enumerate(pool) if k < 2 * _KEPT or _stays(each, fitted))
+        software = [each for each in kept if not each.fault.hardware]
         hint = float(np.logaddexp.reduce([each.score for each in software], initial=NO_ODDS))
         if sum(run.misfit for run in runs) < GOOD_FIT and hint < _NO_HINT:
             return Found([], hint)
@@ -194,6 +195,11 @@ def _one_round(runs: Sequence[L], catalogue: Catalogue) -> Found[L]:
             left = sum(run.headroom for run in best.runs)
             least = max(least, math.exp(best.log_prior - left - _SLACK))
     return Found(explanations, hint)
+
+
+def _stays(candidate: _Candidate, fitted: Container[int]) -> bool:
+    """Screening is rough, so a higher score displaces neither a fit nor a fault after the gates."""
+    return id(candidate) in fitted or bool(candidate.fault.operation.wiring)
 
 
 def _likely(batch: FaultBatch, least: float) -> FaultBatch:
@@ -247,10 +253,10 @@ def _fit(
     while len(left):
         if len(explanations) >= most or pool[left[0]].score < pool[0].score - _SLACK:
             # The simplest account is worth a fit even when it is somewhat behind.
-            left = left[rewired[left] & (scores[left] > scores[0] - 2 * _SLACK)]
-            if not len(left) or any(
-                each.options[0][0][0].operation.wiring for each in explanations
-            ):
+            wanted = not any(each.options[0][0][0].operation.wiring for each in explanations)
+            near = scores[left] > min(scores[0], 0.6 * scores[0]) - 2 * _SLACK
+            left = left[(rewired[left] & near & wanted) | [id(pool[k]) in fitted for k in left]]
+            if not len(left):
                 break
         lead = pool[left[0]]
         gaps = np.square(effects[left] - effects[left[0]]).sum(axis=1)

@@ -24,6 +24,13 @@ _COHERENT_SHARE = 0.4
 # Typical detuning and ZZ, in radians per second.
 _DETUNING = {"trapped-ion": 2 * np.pi * 1.5}
 _FIXED_COUPLER_DETUNING, _TUNABLE_COUPLER_DETUNING = 2 * np.pi * 25e3, 2 * np.pi * 15e3
+# Factors on the noise and on its coherent scatter. The right circuit gains most by a narrow one.
+_TRIALS = [
+    (0.01, 0.1),
+    (0.3, 0.3),
+    (1.0, 0.3),
+    *((k, 1.0) for k in (0.3, 0.65, 1, 1.5, 2.3, 3.5, 6)),
+]
 EVERY = slice(None)
 
 
@@ -143,9 +150,11 @@ class Envelope:
     def best_scores(self, ideals: Floats) -> Floats:
         """The score of each row of ideal values, at the best of a few levels of its own."""
         centres, scores = _centres(self.responses, self.measured), []
-        for factor in (0.05, 0.3, 0.65, 1.0, 1.5, 2.3, 3.5, 6.0):
+        for factor, scatter in _TRIALS:
             levels = centres._replace(
-                gates=centres.gates * factor, readout=centres.readout * factor**0.4
+                gates=centres.gates * factor,
+                readout=centres.readout * factor**0.4,
+                coherence=centres.coherence * scatter,
             )
             fits = self._fit(self._terms_at(levels), EVERY, {"ideal": ideals})
             scores.append(fits.sum(axis=-1) + self._prior(levels))
