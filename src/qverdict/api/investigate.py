@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qiskit import QuantumCircuit
 
@@ -29,22 +29,29 @@ from qverdict.probes.verdict import revise
 from qverdict.results import Diagnosis, Verdict
 from qverdict.simulation.placement import is_physical, own_noise, physical_layout
 
+if TYPE_CHECKING:
+    from qiskit.primitives import BaseEstimatorV2, BaseSamplerV2
+
+    from qverdict.devices.device import DeviceLike
+    from qverdict.inference.anfis import ModelLike
+    from qverdict.inputs.aliases import CircuitLike, CountsLike, ExpectedLike, PubLike
+
 # For each round: its share of the shots that are left, its new sites, and its other bases.
 _ROUNDS = ((0.35, 2, 2), (1.0, 3, 4))
 
 
 def investigate(
-    circuit: Any,
-    sampler: Any,
+    circuit: CircuitLike | PubLike,
+    sampler: BaseSamplerV2 | BaseEstimatorV2 | Callable[..., CountsLike],
     *,
-    expected: Any = None,
-    device: Any = None,
+    expected: ExpectedLike | None = None,
+    device: DeviceLike | None = None,
     layout: Sequence[int] | None = None,
     shots: int | None = None,
     budget: int = 100_000,
     thorough: bool = False,
     seed: int = 0,
-    model: Any = None,
+    model: ModelLike | None = None,
 ) -> Diagnosis:
     """Run a circuit, diagnose it, and run probes while the verdict is UNCERTAIN.
 

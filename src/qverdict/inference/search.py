@@ -7,8 +7,10 @@ cannot raise the odds of a bug. If the best still leaves a misfit, the search st
 
 from __future__ import annotations
 
+import gc
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
@@ -129,6 +131,18 @@ class _Candidate(NamedTuple):
     effects: tuple[Floats, ...]
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A search makes millions of tuples, and Python's hunt for cycles would take half its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def search(runs: Sequence[L], catalogue: Catalogue, depth: int = 2) -> Found[L]:
     """The faults that best explain some runs, whose programs have their operations in step.
 
@@ -137,7 +151,8 @@ def search(runs: Sequence[L], catalogue: Catalogue, depth: int = 2) -> Found[L]:
         catalogue: The families to try.
         depth: The most faults in one explanation.
     """
-    found = _one_round(runs, catalogue)
+    with _without_collection():
+        found = _one_round(runs, catalogue)
     explanations = found.explanations
     for hardware in (False, True) if depth > 1 else ():
         first = next((each for each in explanations if each.hardware == hardware), None)

@@ -11,9 +11,10 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qverdict.circuit.lowering import lower
-from qverdict.devices.device import Device
+from qverdict.devices.device import Device, DeviceLike
 from qverdict.devices.load import load_device
 from qverdict.errors import InputError
+from qverdict.inputs.aliases import CircuitLike, ExpectedLike
 from qverdict.inputs.circuits import load_circuit
 from qverdict.inputs.expected import load_expected
 from qverdict.inputs.model import (
@@ -44,10 +45,10 @@ _PURPOSES = {
 
 
 def plan_probes(
-    circuit: Any,
+    circuit: CircuitLike,
     *,
-    expected: Any = None,
-    device: Any = None,
+    expected: ExpectedLike | None = None,
+    device: DeviceLike | None = None,
     layout: Sequence[int] | None = None,
     shots: int = 40_000,
     kinds: Sequence[str] = KINDS,
