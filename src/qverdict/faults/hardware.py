@@ -191,8 +191,10 @@ def stray_rotations(outline: Outline, near: Sites) -> Iterator[FaultBatch]:
     kept = np.argsort(-near.scores, kind="stable")[: min(np.isfinite(near.scores).sum(), 3000)]
     positions, qubits = (each[kept] for each in outline.places)
     angles = ANGLES[:-2]
-    odds = np.exp(-np.abs(angles) / 0.6)
     errors = noisy.budget.total - noisy.budget.readout
+    # A short circuit gives an error no time to build up to half a turn.
+    brevity = 5 * max(1 - errors / 0.25, 0)
+    odds = np.exp(-np.abs(angles) / 0.6 - brevity * np.maximum(np.abs(angles) - np.pi / 2, 0) ** 2)
     chance = _STRAY_TURN * min(errors, max(outline.program.width / 6, 1))
     axes = (0.05, 0.05, 0.9) if noisy.as_run else (0.3, 0.3, 0.4)
     priors = np.kron(axes, odds / odds.sum()) * chance / len(outline.places[0])

@@ -97,7 +97,7 @@ def _distinct(options: list[_Option]) -> list[_Option]:
     for option in options:
         said = option.said
         # One gate added at successive places, or by neighbouring angles, is one explanation.
-        verb = re.sub(r"\d+", "", said.clause.partition("(")[0].partition(" about")[0])
+        verb = re.sub(r"\d+|(\(| about| is added).*", "", said.clause)
         shown.setdefault(said.kind if option.rewired else (frozenset(said.qubits), verb), option)
     ranked = list(shown.values())
     late = next((each for each in ranked if each.rewired and each.fits), None)
