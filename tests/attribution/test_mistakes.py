@@ -102,18 +102,25 @@ def test_wrong_angles_show_through_a_compiler(slip):
     assert diagnosis.findings[0].kind == "repeated_fault"
 
 
-@pytest.mark.parametrize("width", [3, 4, 7, 16])
-def test_an_inverted_bit_in_a_short_cleared_circuit_is_a_bug_not_a_stray_half_turn(width):
+@pytest.mark.parametrize(("width", "misread"), [(3, 0), (4, 0.005), (5, 0), (10, 0), (16, 0.005)])
+def test_an_inverted_bit_in_a_short_cleared_circuit_is_no_stray_half_turn(width, misread):
     ghz = QuantumCircuit(width)
     ghz.h(0)
     ghz.cx(range(width - 1), range(1, width))
     ran = ghz.copy()
     ran.x(width - 1)
-    counts = counts_of(ran.measure_all(inplace=False), misread=0.005, shots=2000)
+    counts = counts_of(ran.measure_all(inplace=False), misread=misread, shots=2000)
     ghz.measure_all()
     diagnosis = qverdict.diagnose(ghz, counts, expected=ghz, device="ibm_fez")
     assert diagnosis.verdict is BUG
     assert width - 1 in diagnosis.findings[0].qubits
+    assert "do not fit" not in diagnosis.findings[0].message
+
+
+@pytest.mark.parametrize("width", [6, 12, 14])
+def test_counts_from_a_noiseless_simulator_are_cleared(width):
+    counts = counts_of(qaoa(width), misread=0)
+    assert qverdict.diagnose(qaoa(width), counts, device="ibm_brisbane").verdict is NOISE
 
 
 def test_two_independent_faults_share_a_finding_and_its_edit():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal, NamedTuple
 
 from qverdict.inference.anfis import Anfis
@@ -56,6 +57,9 @@ def decide(posterior: Posterior, model: Anfis, *, cleared: bool = False) -> Deci
     p_noise = model.p_noise(posterior.features)
     verdict, doubt = model.verdict(p_noise), _doubt(posterior)
     if cleared:
+        if verdict is Verdict.SOFTWARE_BUG and posterior.log_odds > 0:
+            # The classifier levels off at a few percent, which must not hide overwhelming odds.
+            p_noise = min(p_noise, math.exp(-posterior.log_odds / 2))
         p_noise /= p_noise + (1 - p_noise) * _PIPELINE_SHARE
         verdict, doubt = model.verdict(p_noise), "both_fit" if _broken_readout(posterior) else doubt
     if verdict is Verdict.SOFTWARE_BUG:

@@ -101,6 +101,8 @@ class Histogram(RunLikelihood):
         misfit = (
             float(observed.cost(best.deviance, floor + rough)) + best.surprise - best.freedom / 2
         )
+        if misfit > 1 and self.within_shot_noise():
+            misfit = max(misfit - best.surprise, 1)  # No noise, as from a simulator, is no misfit.
         oddness = max(best.surprise + best.flexibility - best.freedom, 0.0)
         beyond = best.deviance - best.shot_noise - 2 * math.sqrt(2 * best.shot_noise)
         return NoiseFit(
