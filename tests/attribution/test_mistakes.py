@@ -1,6 +1,7 @@
 """One wrong line in a Python program is found and named, at any width and through a compiler."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -115,6 +116,17 @@ def test_an_inverted_bit_in_a_short_cleared_circuit_is_no_stray_half_turn(width,
     assert diagnosis.verdict is BUG
     assert width - 1 in diagnosis.findings[0].qubits
     assert "do not fit" not in diagnosis.findings[0].message
+
+
+@pytest.mark.parametrize("value", "01")
+def test_a_readout_that_is_nearly_stuck_is_no_bug(value):
+    counts = Counter()
+    for key, number in counts_of(chain()).items():
+        counts[key] += number // 20
+        counts[key[:2] + value + key[3:]] += number - number // 20
+    diagnosis = qverdict.diagnose(chain(), counts, device="ibm_fez")
+    assert diagnosis.verdict is not BUG
+    assert f"qubit 3 nearly always reads {value}" in str(diagnosis).lower()
 
 
 @pytest.mark.parametrize("width", [6, 12, 14])

@@ -27,9 +27,10 @@ from qverdict.simulation.noise import NoisyProgram
 
 # In IBM's calibrations of 2,826 qubits, 1% are stuck on one value and most of those are marked as
 # unusable, but only two give 0 and 1 evenly whatever their state.
+_LEAKS = ((0, 0.5, "always"), (0.025, 0.25, "nearly always"), (0.07, 0.25, "nearly always"))
 _READOUTS = (
-    ((0, 1), 1.5e-3, "always reads 0"),
-    ((1, 0), 5e-4, "always reads 1"),
+    *(((0, 1 - leak), 1.5e-3 * share, f"{often} reads 0") for leak, share, often in _LEAKS),
+    *(((1 - leak, 0), 5e-4 * share, f"{often} reads 1") for leak, share, often in _LEAKS),
     ((0.5, 0.5), 3e-4, "reads at random, or was not reset"),
 )
 _WORN = {
@@ -280,5 +281,5 @@ def _stuck(
     noisy: NoisyProgram, part: tuple[int, ...], chances: tuple[float, float], prior: float
 ) -> float:
     """The chance of a broken readout, after what a job's other runs showed of it."""
-    seen = known(noisy).get((f"stuck_at_{int(chances[0])}", part))
+    seen = known(noisy).get((f"stuck_at_{round(chances[0])}", part))
     return prior * _RULED_OUT if seen and seen.value < 0.3 else prior

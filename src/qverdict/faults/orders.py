@@ -54,7 +54,7 @@ def misreading(
         for at in (program.readouts[bit] for bit in bits):
             op = program.ops[at]
             reset = [Op("reset", op.qubits, op.source)] * (chances != (1, 1))
-            names = {0: [], 0.5: ["h"], 1: ["x"]}[chances[0]]
+            names = {0: [], 0.5: ["h"], 1: ["x"]}[round(2 * chances[0]) / 2]
             changes[at] = (*reset, *(gate(name, op.qubits, op.source) for name in names), op)
         return changes
 
