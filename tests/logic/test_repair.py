@@ -148,6 +148,6 @@ def test_a_multi_controlled_gate_is_repaired_as_a_whole(slip):
 
 def test_the_repair_of_an_unmeasured_circuit_adds_no_measurements():
     result = check(ghz(4, gap=2), {"0000", "1111"})
-    assert result.repaired.count_ops() == {"h": 1, "cx": 3}
+    assert result.repaired.count_ops() == {"ry": 1, "cx": 3}
     assert result.repaired.num_clbits == 0
     assert "+ measure" not in str(result)
