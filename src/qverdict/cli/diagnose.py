@@ -96,7 +96,8 @@ def diagnose(
         "model": model,
         "probes": probes,
         "seed": seed,
-    } | ({} if shots is None else {"shots": shots})
+        "shots": shots,
+    }
     named = [Path(each) for each in (*(expected or ()), device, model) if each]
     output.check_destinations(
         {"report": report, "table": csv, "repair": repaired, "device": save_device},

@@ -24,20 +24,6 @@ MAX_DISTANCE = 10.0
 _SHOWN_OUTCOMES = 8
 
 
-def paper_features(observed: Floats, ideal: Floats, program: Program) -> dict[str, float]:
-    """The features, in the order of `LABELS`.
-
-    Args:
-        observed: The shots, or the share, of each outcome over `program.outputs`.
-        ideal: The noiseless probability of the same outcomes.
-        program: The circuit, for its depth and gates.
-    """
-    features = distribution_features(observed, ideal, len(program.outputs)) | shape_features(
-        program
-    )
-    return {name: features[name] for name in LABELS}
-
-
 def distribution_features(observed: Floats, ideal: Floats, bits: int) -> dict[str, float]:
     """The five features of the output. Outcomes that neither array has may be left out."""
     shares = observed / observed.sum()

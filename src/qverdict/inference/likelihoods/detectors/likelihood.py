@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -17,8 +16,8 @@ from qverdict.circuit.listing import PAULIS, RANDOM, stim_text
 from qverdict.circuit.program import Changes, Op
 from qverdict.faults.detectors import UNLISTED, StimOutline, record_orders
 from qverdict.faults.fault import Fault, FaultBatch, LocalFaults, Sites, fault_at, priors_of
-from qverdict.faults.wording import name_qubits
 from qverdict.inference.likelihoods.base import NoiseFit, RunLikelihood, Signal
+from qverdict.inference.likelihoods.detectors import findings
 from qverdict.inference.likelihoods.detectors.events import (
     Costs,
     Events,
@@ -28,15 +27,12 @@ from qverdict.inference.likelihoods.detectors.events import (
 )
 from qverdict.inference.search import Screened
 from qverdict.results import Finding
-from qverdict.simulation.regions import Errors, step, wires_of
 
 _WORK = 6e5  # About the microseconds that one batch may take.
 _MARGIN = 6.0  # A fault that cannot come within this many nats of the best is not followed.
 _FEW = 8192  # The shots on which an order of the records is first tried.
 _DISORDER = 25.0  # The nats against an order of the records if another has far fewer events.
 _EXCUSED = 3.0  # The nats that each series may cost before it counts as misfit.
-# A check is hot at this many times its usual weight, and a part is bad at that many times its own.
-_HOT, _BAD = 1.22, 3.0
 
 
 class Shots(NamedTuple):
@@ -378,71 +374,4 @@ class DetectorLikelihood(RunLikelihood):
         )
 
     def bad_parts(self) -> list[Finding]:
-        """The parts whose errors best make up the hot checks, and a rise over the rounds."""
-        own, layout, count = self.own, self.layout, self.layout.count
-        usable = own.events.usable & (np.abs(own.weights) < RANDOM / 2)
-        usual = layout.pooled(usable * own.weights) * own.costs.level
-        excess = layout.pooled(usable * own.events.weights) - usual
-        scale = usual + layout.pooled(usable) * np.median(own.events.weights[:count]) + 1e-9
-        spread = layout.pooled(usable * own.events.variances) ** 0.5
-        single = np.arange(len(usual)) <= layout.series[count - 1]
-        # A part is used in every round, so one that shows in a single round must stand out more.
-        once = (layout.pooled(usable) < 2) & (layout.rounds.max() > 2)
-        uneven = np.abs(excess / (usual + 1e-12))[single & (usual > 0)]
-        least = np.clip(2 * np.median(uneven) if len(uneven) else 1, _HOT - 1, 1) + once
-        found: list[Finding] = []
-        for _ in range(4):
-            hot = single & (excess > least * usual + 5 * spread) & (excess > 0.08 * scale)
-            if not hot.any():
-                break
-            worst = int(np.argmax(hot * excess / scale))
-            labels = np.flatnonzero(layout.series[:count] == worst).tolist()
-            parts = {k: layout.pooled(usable * v) for k, v in self._parts(labels).items()}
-            sizes = {k: v @ (excess / scale) / (v @ (v / scale) + 1e-12) for k, v in parts.items()}
-            what, qubits = best = max(parts, key=lambda k: sizes[k] * parts[k] @ (excess / scale))
-            excess = excess - sizes[best] * parts[best]
-            excess[worst] = 0
-            if sizes[best] < (_BAD - 1) * own.costs.level:
-                continue
-            name = name_qubits(self.outline.program, qubits)
-            message = (
-                f"{f'The {what} of {name}' if what else name.capitalize()} is far worse "
-                "than the rest: "
-                f"{self.outline.circuit.name_detectors(labels, 1)} fired in "
-                f"{self.rates[labels].mean():.1%} of shots, where about "
-                f"{-np.expm1(-own.weights[labels] * own.costs.level).mean() / 2:.1%} is usual. "
-                "Calibrate it again, or avoid it."
-            )
-            found.append(Finding("bad_coupler" if qubits[1:] else "bad_qubit", message, qubits))
-        return [*{each.qubits: each for each in found[::-1]}.values()][::-1] + self._climb()
-
-    def _parts(self, labels: list[int]) -> dict[tuple[str, tuple[int, ...]], Floats]:
-        """The weights that each part under some detectors gives to the statistics."""
-        regions, ops, label = (
-            self.outline.regions,
-            self.outline.program.ops,
-            labels[len(labels) // 2],
-        )
-        qubits = {q for q in self.outline.program.qubits if label in regions.ever(q)}
-        parts: defaultdict[tuple[str, tuple[int, ...]], Errors] = defaultdict(Errors)
-        for at, op in enumerate(ops):
-            if not qubits.isdisjoint(op.qubits):
-                what = "coupler" if op.qubits[1:] else "readout" * (op.name[0] in "MR")
-                state = {wire: regions.before(wire, at + 1) for wire in wires_of(op)}
-                step(op, at, state, parts[what, tuple(sorted(op.qubits))])
-        return {part: self.layout.weigh(each.weights) % RANDOM for part, each in parts.items()}
-
-    def _climb(self) -> list[Finding]:
-        rounds = self.layout.rounds[: self.layout.count]
-        last = int(rounds.max())
-        early, late = (rounds > 0) & (rounds < 3), (rounds >= last - 2) & (rounds < last)
-        if last < 5 or not early.any() or not late.any():
-            return []
-        start, end = self.rates[early].mean(), self.rates[late].mean()
-        if end < 1.1 * start + 7 * math.sqrt(end / early.sum() / self.own.events.shots) + 1e-9:
-            return []
-        message = (
-            f"The detection rate climbs from {start:.1%} in the first rounds to {end:.1%} in the "
-            "last, as leakage or heating makes it. Remove leakage in every round."
-        )
-        return [Finding("leakage", message)]
+        return findings.bad_parts(self)
